@@ -1,0 +1,3 @@
+"""Experiment runner for nonlinear system identification."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,90 @@
+"""The text of `sysid list`."""
+
+import importlib
+import inspect
+import textwrap
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sysid_cli.core.errors import InputError, suggest
+from sysid_cli.core.interfaces import Plant
+from sysid_cli.core.lags import Regressors
+from sysid_cli.core.options import Kind, Options, plain
+from sysid_cli.data.noise import Noise
+from sysid_cli.experiment.config import Extras, Setup, Tuning
+from sysid_cli.experiment.document import Document
+from sysid_cli.experiment.evaluation import Evaluation
+from sysid_cli.experiment.shipped import shipped_configs
+from sysid_cli.results.claims import Claim
+from sysid_cli.results.naming import as_text
+
+HEADINGS = {"Plant": "Plants", "Identifier": "Identifiers", "Basis": "Bases", "Signal": "Inputs", "Drift": "Drifts"}
+
+
+class Option(NamedTuple):
+    name: str
+    default: str
+    description: str
+
+
+def families() -> dict[str, dict[str, type[Options]]]:
+    """Every kind by its name, under the heading of its family."""
+    # Some families, such as drifts, are defined beside the plant or identifier that uses them.
+    for family in Kind.__subclasses__():
+        if family.package:
+            for kind in family.kinds():
+                importlib.import_module(f"{family.package}.{kind}")
+    found = sorted(Kind.__subclasses__(), key=lambda family: (family is not Plant, family.package is None))
+    return {
+        HEADINGS.get(family.__name__, f"{family.__name__}s"): {kind: family.find(kind) for kind in family.kinds()}
+        for family in found
+    }
+
+
+def blocks() -> dict[str, type[Options]]:
+    """The blocks of a config that have no kind, by their key."""
+    return {"noise": Noise, "regressors": Regressors, "evaluate": Evaluation, "tuning": Tuning, "claims": Claim}
+
+
+def options_of(kind: type[Options]) -> Iterator[Option]:
+    for name, field in kind.model_fields.items():
+        default = field.get_default(call_default_factory=True)
+        shown = "" if default is None or type(default) in blocks().values() else as_text(plain(default))
+        yield Option(name, "required" if field.is_required() else shown, field.description or "")
+
+
+def summary_of(kind: type[Options]) -> str:
+    return inspect.cleandoc(kind.__doc__ or "").partition("\n")[0]
+
+
+def describe_all() -> str:
+    sections = {
+        heading: {name: summary_of(kind) for name, kind in kinds.items()} for heading, kinds in families().items()
+    }
+    sections["Config blocks"] = {"config": "The top-level keys."} | {n: summary_of(k) for n, k in blocks().items()}
+    sections["Configs"] = {name: Document.read(file).data.get("title", "") for name, file in shipped_configs().items()}
+    texts = [
+        "\n".join([heading, *(f"  {name:<21} {summary}" for name, summary in entries.items())])
+        for heading, entries in sections.items()
+    ]
+    return "\n\n".join([*texts, "Next: sysid list NAME"])
+
+
+def describe_one(name: str) -> str:
+    if name in shipped_configs():
+        return shipped_configs()[name].read_text(encoding="utf-8").rstrip()
+    entries: dict[str, list[type[Options]]] = {"config": [Setup, Extras]}
+    for kinds in [*families().values(), blocks()]:
+        for key, kind in kinds.items():
+            entries.setdefault(key, []).append(kind)
+    if name not in entries:
+        raise InputError(f"nothing is called '{name}'. {suggest(name, [*entries, *shipped_configs()])}")
+    return "\n\n".join(_describe(name, kind) for kind in entries[name])
+
+
+def _describe(name: str, kind: type[Options]) -> str:
+    lines = [f"{name}: {inspect.cleandoc(kind.__doc__ or '')}"]
+    for option in options_of(kind):
+        lines.append(f"  {option.name}" + (f": {option.default}" if option.default else ""))
+        lines.append(textwrap.fill(option.description, 100, initial_indent=" " * 6, subsequent_indent=" " * 6))
+    return "\n".join(lines)

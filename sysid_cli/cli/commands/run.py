@@ -1,0 +1,43 @@
+import shlex
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from sysid_cli.core.errors import InputError
+
+
+@click.command("run")
+@click.argument("configs", metavar="CONFIG...", nargs=-1, required=True)
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="results", show_default=True,
+              help="Each config gets a folder in this one.")  # fmt: skip
+@click.option("-j", "--jobs", type=click.IntRange(1, 1024), help="Worker processes.  [default: all cores]")
+@click.option("--set", "overrides", metavar="KEY.PATH=VALUE", multiple=True, help="Override a value of the config.")
+@click.option("--dry-run", is_flag=True, help="Check the config and count its trials.")
+@click.option("--force", is_flag=True, help="Delete this config's stored work and compute it all again.")
+def command(
+    configs: tuple[str, ...], out: Path, jobs: int | None, overrides: tuple[str, ...], dry_run: bool, force: bool
+) -> None:
+    """Run experiments into parquet tables.
+
+    CONFIG is a YAML file, or the name of a shipped config (see `sysid list`). Finished work is reused.
+    """
+    from sysid_cli.cli.summary import describe_plan, describe_run, has_failures
+    from sysid_cli.experiment.plan import load_plan
+    from sysid_cli.experiment.runner import run_plan
+
+    plans = [load_plan(config, overrides) for config in configs]
+    for name, count in Counter(plan.name for plan in plans).items():
+        if count > 1:
+            raise InputError(f"{count} configs are called '{name}' and would share a folder. Rename one.")
+    if dry_run:
+        click.echo("\n".join(describe_plan(plan) for plan in plans))
+        return
+
+    failed = False
+    for plan in plans:
+        finished = run_plan(plan, out, jobs, force)
+        click.echo(describe_run(plan, finished) + "\n")
+        failed |= has_failures(finished.manifest)
+    click.echo(f"Next: sysid plot {shlex.quote(str(finished.folder if len(plans) == 1 else out))}")
+    raise SystemExit(int(failed))

@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+
+@click.command("verify")
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+def command(folder: Path) -> None:
+    """Say whether each config's claims hold.
+
+    A claim holds if its whole 95% interval does. The exit code is 1 if one does not, unless it is marked
+    `reproduced: false`. DIR is one experiment's folder, or a folder of them.
+    """
+    from sysid_cli.results.stored import find_results
+    from sysid_cli.results.verdicts import verdicts
+
+    found = []
+    for results in find_results(folder):
+        own = verdicts(results)
+        click.secho(results.name + ("" if own else ": no claims"), bold=True)
+        for verdict in own:
+            colour = "green" if verdict.holds else "red" if verdict.is_failure else "yellow"
+            click.echo(f"  {verdict.claim.says}: {click.style(verdict.word, fg=colour)}")
+            for check in verdict.checks:
+                click.echo(f"    {'yes' if check.holds else 'no ':3}  {check.evidence}")
+        found += own
+    held, failed = sum(each.holds for each in found), sum(each.is_failure for each in found)
+    click.echo(f"\nClaims: {held} hold, {len(found) - held - failed} marked as not reproduced, {failed} fail.")
+    raise SystemExit(int(failed > 0))

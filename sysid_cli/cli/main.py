@@ -1,0 +1,64 @@
+"""The `sysid` command."""
+
+import gc
+import importlib
+import os
+import pkgutil
+import sys
+from typing import Any
+
+import click
+
+import sysid_cli
+from sysid_cli.cli import commands
+from sysid_cli.core.errors import InputError
+
+
+class _Commands(click.Group):
+    """One file of `commands` for each command. It turns errors into messages and exit codes."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [file.name for file in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(sysid_cli.__version__, prog_name="sysid")
+def cli() -> None:
+    """Experiments in nonlinear system identification.
+
+    To start: `sysid run rsrls_nonstationary`, then `sysid plot results`.
+    """
+
+
+def main() -> None:
+    # Work is spread over processes, so a pool of BLAS threads would only take time to start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing numba and pandas makes many lasting objects, and by default each few hundred set off a search.
+    gc.set_threshold(200_000, 20, 20)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        cli(prog_name="sysid")
+    finally:
+        gc.freeze()  # spares the last search, at exit

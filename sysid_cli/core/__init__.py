@@ -1,0 +1,1 @@
+"""What every method shares: records, lags, interfaces, simulation, metrics and compilation."""

@@ -1,0 +1,136 @@
+"""Compiling hot loops with numba, once for each machine.
+
+numba's own cache misses edits to helpers in other files, cannot store a loop that is specialised for a
+function, fails on a damaged file or a read-only home, and lets every worker compile the same kernel.
+"""
+
+import contextlib
+import functools
+import os
+import pickle
+import sys
+import types
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import sigutils
+from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
+from numba.extending import register_jitable
+
+from sysid_cli.core.files import replacing
+from sysid_cli.core.fingerprints import PACKAGE, fingerprint, with_imports
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# These let sums be vectorised. Full fastmath would also make `isnan` false and hide divergence.
+FASTMATH = {"contract", "reassoc", "arcp", "nsz"}
+
+
+def kernel(function: Function) -> Function:
+    """Compiles a function that Python calls, at its first call. It releases the GIL."""
+    return cast(Function, _Kernel(function, [function]))
+
+
+def helper(function: Function) -> Function:
+    """Marks a function that kernels call. It is compiled into each of them."""
+    return register_jitable(fastmath=FASTMATH, error_model="numpy")(function)
+
+
+def inlined(function: Function) -> Function:
+    """A helper for inner loops: always inlined and free of reference counting, so it cannot allocate."""
+    return register_jitable(fastmath=FASTMATH, error_model="numpy", forceinline=True, _nrt=False)(function)
+
+
+@functools.cache
+def specialise(template: Function, **helpers: Callable[..., Any]) -> Function:
+    """A kernel like `template`, in which each global name given here stands for that helper."""
+    function = bind(template, **helpers)
+    return cast(Function, _Kernel(function, _origins(function)))
+
+
+@functools.cache
+def specialise_inlined(template: Function, **helpers: Callable[..., Any]) -> Function:
+    """Like `specialise`, but gives an inlined helper."""
+    return inlined(bind(template, **helpers))
+
+
+def bind(template: Function, **helpers: Callable[..., Any]) -> Function:
+    """A plain Python copy of `template`, in which each global name given here stands for that function."""
+    copy = types.FunctionType(template.__code__, template.__globals__ | helpers, template.__name__)
+    # Machine code is linked by name, so each variant needs its own.
+    names = [f"{each.__module__}.{getattr(each, '__qualname__', '')}" for each in helpers.values()]
+    copy.__qualname__ = f"{template.__qualname__}_{fingerprint(*names)[:8]}"
+    vars(copy)["origins"] = _origins(template) + [origin for each in helpers.values() for origin in _origins(each)]
+    return cast(Function, copy)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SYSID_CACHE") or platformdirs.user_cache_dir("sysid"))
+
+
+def _origins(function: Callable[..., Any]) -> list[Callable[..., Any]]:
+    return getattr(function, "origins", [function])
+
+
+class _Kernel(CPUDispatcher):
+    def __init__(self, function: Callable[..., Any], origins: list[Callable[..., Any]]) -> None:
+        options = {"nopython": True, "nogil": True, "fastmath": FASTMATH, "error_model": "numpy"}
+        super().__init__(function, locals={}, targetoptions=options | {"no_cfunc_wrapper": True})
+        self.origins = origins
+
+    def compile(self, signature: Any) -> Any:
+        arguments = tuple(sigutils.normalize_signature(signature)[0])
+        with global_compiler_lock, contextlib.ExitStack() as stack:
+            file = self._cache_file(arguments)
+            if arguments not in self.overloads and not self._load(file):
+                import filelock  # only a cold start pays for the import
+
+                # Without a writable cache, each process compiles for itself.
+                with contextlib.suppress(OSError):
+                    file.parent.mkdir(parents=True, exist_ok=True)
+                    stack.enter_context(filelock.FileLock(file.with_suffix(".lock")))
+                if not self._load(file):
+                    self._announce()
+                    super().compile(signature)
+                    self._save(file, self.overloads[arguments])
+        return self.overloads[arguments].entry_point
+
+    def _cache_file(self, arguments: tuple[Any, ...]) -> Path:
+        # A user's module is named by the hash of its source, so its name is enough.
+        files = [Path(origin.__code__.co_filename) for origin in self.origins]
+        sources = [with_imports(file) for file in files if file.is_relative_to(PACKAGE)]
+        modules = [origin.__module__ for origin in self.origins]
+        machine = (numba.__version__, sys.version, str(self.targetctx.codegen().magic_tuple()))
+        key = fingerprint(sources, modules, self.py_func.__qualname__, repr(arguments), machine)
+        return cache_folder() / "kernels" / f"{self.py_func.__name__}-{key}.bin"
+
+    def _load(self, file: Path) -> bool:
+        try:
+            payload = zlib.decompress(file.read_bytes())  # fails on any damage: zlib has a checksum
+        except (OSError, zlib.error):
+            return False
+        rtsys.initialize(self.targetctx)
+        result = CompileResult._rebuild(self.targetctx, *pickle.loads(payload))
+        self.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
+        self.add_overload(result)
+        return True
+
+    def _save(self, file: Path, result: Any) -> None:
+        # Code from a script or a notebook has no hash, so it could go stale.
+        hashed = all(origin.__module__.startswith(("sysid_cli.", "sysid_plugin_")) for origin in self.origins)
+        if hashed and not result.library.has_dynamic_globals:
+            with contextlib.suppress(OSError), replacing(file) as draft:
+                draft.write_bytes(zlib.compress(numba.core.serialize.dumps(result._reduce()), 1))
+
+    def _announce(self) -> None:
+        name = self.origins[-1].__module__.rpartition(".")[2].strip("_")
+        over_progress_bar = "\r\033[K" if sys.stderr.isatty() else ""
+        what = f"{name} ({self.py_func.__name__.strip('_')})"
+        sys.stderr.write(f"{over_progress_bar}Compiling {what}: only its first use waits for this.\n")

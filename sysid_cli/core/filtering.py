@@ -1,0 +1,137 @@
+"""Adaptive filters: models that are linear in their weights, with or without a tanh at the output.
+
+One loop serves every update rule, on a single stream or on eight runs at once.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sysid_cli.core.compilation import inlined, specialise
+from sysid_cli.core.elementary import tanh
+from sysid_cli.core.interfaces import Model, Plant, StreamingIdentifier, StreamingModel
+from sysid_cli.core.lags import Column, Regression
+from sysid_cli.core.lanes import Real, like, numbers, zeros
+from sysid_cli.core.record import Array
+from sysid_cli.core.simulation import predict_rows
+
+# update(settings, memory, weights, x, target, linear output, prediction) learns one sample in place.
+Update = Callable[[Any, Any, Any, Any, Real, Real, Real], None]
+update: Update
+
+
+class AdaptiveFilter(StreamingIdentifier):
+    @abstractmethod
+    def rule(self) -> tuple[Update, tuple[float, ...]]:
+        """The compiled update, and the settings to pass to it."""
+
+    @abstractmethod
+    def saturates(self) -> bool:
+        """Whether the model is tanh(w·x) rather than w·x."""
+
+    def initial_memory(self, taps: int) -> Array:
+        """What the update keeps between samples, besides the weights."""
+        return np.zeros(0)
+
+    def misadjustment(self, plant: Plant, taps: int, seen: Array) -> Array | None:
+        """In theory, the EMSE over the noise variance after `seen` samples. None where no theory applies."""
+        return None
+
+    def start(self, columns: tuple[Column, ...], rng: np.random.Generator) -> StreamingModel:
+        return FilterModel(self, len(columns))
+
+    def restore(self, columns: tuple[Column, ...], state: dict[str, Any]) -> Model:
+        model = FilterModel(self, len(columns))
+        model.weights[:], model.memory[:] = state["weights"], state["memory"]
+        return model
+
+
+class FilterModel(StreamingModel):
+    """With `dtype=LANES` it is eight filters, and `adapt` takes and gives `LANES` arrays."""
+
+    def __init__(self, settings: AdaptiveFilter, taps: int, dtype: Any = np.float64) -> None:
+        memory = settings.initial_memory(taps)
+        rule, self.settings = settings.rule()
+        self.loop = specialise(_adapt, update=rule)
+        self.saturates = settings.saturates()
+        self.weights = zeros((taps,), np.dtype(dtype))
+        self.memory = zeros(memory.shape, np.dtype(dtype))
+        self.memory[:] = memory
+
+    def adapt(self, x: Any, y: Any, delay: int = 0, true_weights: Any = None) -> tuple[Any, Any]:
+        """Learns the rows. Returns the predictions and, given the true weights, the squared weight errors."""
+        if x.shape != (len(y), len(self.weights)):
+            raise ValueError(f"expected regressors of shape {(len(y), len(self.weights))}, got {x.shape}")
+        truth = x[:0] if true_weights is None else true_weights
+        predictions, deviations = np.empty_like(y), np.empty(len(y) if len(truth) else 0, y.dtype)
+        state = (self.settings, self.saturates, self.memory, self.weights)
+        self.loop(*state, x, y, delay, truth, predictions, deviations)
+        return predictions, deviations
+
+    def learn(self, x: Array, y: Array) -> Array:
+        return self.learn_late(x, y, 0)
+
+    def learn_late(self, x: Array, y: Array, delay: int) -> Array:
+        return self.adapt(np.ascontiguousarray(x, np.float64), np.ascontiguousarray(y, np.float64), delay)[0]
+
+    def predict(self, x: Array) -> Array:
+        return predict_rows(self.compiled(), x)
+
+    def compiled(self) -> tuple[Callable[[Any, Array], float], Any]:
+        return _output, (self.weights, self.saturates)
+
+    def state(self) -> dict[str, Any]:
+        return {"weights": self.weights.tolist(), "memory": self.memory.tolist()}
+
+    def metrics(self, test: Regression) -> dict[str, float]:
+        return {"size": len(self.weights)}
+
+
+@inlined
+def dot(a: Any, b: Any) -> Real:
+    total = a[0] * b[0]
+    for i in range(1, len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@inlined
+def _output(parameters: tuple[Any, bool], x: Any) -> Real:
+    weights, saturates = parameters
+    linear = dot(weights, x)
+    return tanh(linear) if saturates else linear
+
+
+def _adapt(
+    settings: tuple[float, ...],
+    saturates: bool,
+    stored_memory: Any,
+    stored_weights: Any,
+    regressors: Any,
+    targets: Any,
+    delay: int,
+    true_weights: Any,
+    stored_predictions: Any,
+    stored_deviations: Any,
+) -> None:
+    memory, w, x, d = numbers(stored_memory), numbers(stored_weights), numbers(regressors), numbers(targets)
+    truth, predictions = numbers(true_weights), numbers(stored_predictions)
+    deviations = numbers(stored_deviations)
+    for k in range(min(delay, len(d))):
+        predictions[k] = _output((w, saturates), x[k])
+    for k in range(len(d)):
+        linear = dot(w, x[k])
+        prediction = tanh(linear) if saturates else linear
+        if delay == 0:
+            predictions[k] = prediction
+        elif k + delay < len(d):
+            predictions[k + delay] = _output((w, saturates), x[k + delay])
+        if len(truth):
+            h = truth[min(k, len(truth) - 1)]
+            deviation = like(linear, 0.0)
+            for i in range(len(w)):
+                deviation += (w[i] - h[i]) * (w[i] - h[i])
+            deviations[k] = deviation
+        update(settings, memory, w, x[k], d[k], linear, prediction)  # noqa: F821

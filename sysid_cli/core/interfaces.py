@@ -1,0 +1,143 @@
+"""What a plant, an identifier and a model must offer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from sysid_cli.core.errors import InputError
+from sysid_cli.core.lags import Column, Regression, Regressors
+from sysid_cli.core.options import Kind
+from sysid_cli.core.record import Array, Table, Truth
+
+
+class Plant(Kind):
+    """A system to simulate."""
+
+    package = "sysid_cli.plants"
+
+    @abstractmethod
+    def simulate(self, inputs: dict[str, Array], samples: int, rng: np.random.Generator) -> Truth:
+        """The noise-free response. Anything random about the plant is drawn from `rng`."""
+
+    @abstractmethod
+    def regressors(self) -> Regressors:
+        """The lags that identifiers get unless the config names others."""
+
+    def input_names(self) -> list[str]:
+        return ["u"]
+
+    def at_rest(self) -> bool:
+        """Whether all signals are zero before the first sample."""
+        return True
+
+    def is_random(self) -> bool:
+        """Whether `simulate` draws from its generator."""
+        return False
+
+    def default_input(self) -> dict[str, Any]:
+        """The `input` of a config that names none."""
+        return {"kind": "white"}
+
+    def disturb(self, inputs: dict[str, Array], truth: Truth, noise: Array) -> Array:
+        """The output when `noise` enters the plant's equation. Only a plant with feedback must say how."""
+        return truth.output + noise
+
+    def change_at(self, samples: int) -> int | None:
+        """The sample at which the plant changes abruptly, if it does."""
+        return None
+
+
+class Model(ABC):
+    """A fitted model. It takes regressors and gives predictions in the user's units."""
+
+    @abstractmethod
+    def predict(self, x: Array) -> Array:
+        """One prediction for each row of regressors. The model does not change."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """All that `Identifier.restore` needs to predict again, as JSON data."""
+
+    def compiled(self) -> tuple[Callable[[Any, Array], float], Any] | None:
+        """A compiled helper `f(parameters, row)` that predicts one row, and its parameters.
+
+        With it, free run is compiled. Without it, free run calls `predict` for each sample.
+        """
+        return None
+
+    def metrics(self, test: Regression) -> dict[str, float]:
+        """Columns that this model adds to the trials table, such as `size`."""
+        return {}
+
+    def tables(self, test: Regression) -> dict[str, Table]:
+        """Small tables to store for every run, such as the chosen terms."""
+        return {}
+
+    def details(self, train: Regression) -> dict[str, Table]:
+        """Large tables, stored for the first run only."""
+        return {}
+
+
+class StreamingModel(Model):
+    @abstractmethod
+    def learn(self, x: Array, y: Array) -> Array:
+        """Learns the rows in order, and returns the prediction made before each was learnt."""
+
+    def learn_late(self, x: Array, y: Array, delay: int) -> Array:
+        """Like `learn`, when each target arrives only after `delay` more rows were predicted."""
+        if delay == 0:
+            return self.learn(x, y)
+        predictions = np.empty(len(y))
+        predictions[:delay] = self.predict(x[:delay])
+        for k in range(len(y)):
+            if k + delay < len(y):
+                predictions[k + delay] = self.predict(x[k + delay : k + delay + 1])[0]
+            self.learn(x[k : k + 1], y[k : k + 1])
+        return predictions
+
+
+class Identifier(Kind):
+    """Validated settings that make a model."""
+
+    package = "sysid_cli.identifiers"
+    # What its models' `metrics` give besides `size` and `centres`, so that claims on them can be checked early.
+    extra_metrics: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    def fit(self, train: Regression, rng: np.random.Generator) -> Model:
+        """Anything random about the fit is drawn from `rng`."""
+
+    def restore(self, columns: tuple[Column, ...], state: dict[str, Any]) -> Model:
+        """The model whose `state()` is given."""
+        raise InputError(f"{self.kind()} has no `restore` method, so its models cannot be loaded.")
+
+    def regressors(self, given: Regressors) -> Regressors:
+        """The lags to use, given those of the config. A naive baseline picks its own."""
+        return given
+
+    def check(self, columns: tuple[Column, ...], rows: int) -> None:
+        """Raises `InputError`, before any work, if these settings cannot fit so many rows of these columns."""
+
+    def memory(self, columns: tuple[Column, ...], rows: int) -> int:
+        """About how many bytes one fit needs, besides its rows."""
+        return 0
+
+    def streams(self) -> bool:
+        """Whether these settings learn sample by sample, as the prequential protocol needs."""
+        return False
+
+
+class StreamingIdentifier(Identifier):
+    @abstractmethod
+    def start(self, columns: tuple[Column, ...], rng: np.random.Generator) -> StreamingModel:
+        """A model that has learnt nothing yet."""
+
+    def fit(self, train: Regression, rng: np.random.Generator) -> Model:
+        model = self.start(train.columns, rng)
+        model.learn(train.x, train.y)
+        return model
+
+    def streams(self) -> bool:
+        return True

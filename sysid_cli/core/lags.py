@@ -1,0 +1,110 @@
+"""From a record to rows of regressors."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import AfterValidator, Field, model_validator
+
+from sysid_cli.core.errors import InputError, OptionError, suggest
+from sysid_cli.core.options import Options
+from sysid_cli.core.record import Array, Indices, Record
+
+MAX_LAG = 100_000
+
+
+def _distinct(lags: list[int]) -> list[int]:
+    if len(set(lags)) < len(lags):
+        raise OptionError("a lag is listed twice.")
+    return lags
+
+
+Lags = Annotated[list[Annotated[int, Field(ge=0, le=MAX_LAG)]], AfterValidator(_distinct)]
+
+
+class Column(NamedTuple):
+    """One regressor: a signal, `lag` samples before the predicted one."""
+
+    signal: str
+    lag: int
+    role: Literal["output", "input", "calendar"]
+
+    @property
+    def name(self) -> str:
+        return f"{self.signal}[k-{self.lag}]" if self.lag else f"{self.signal}[k]"
+
+
+class Regressors(Options):
+    """Which past values a model sees."""
+
+    y: Lags = Field(default=[], description="Lags of the output, from 1.")
+    u: Lags | dict[str, Lags] = Field(
+        default=[], description="Lags of every input, from 0, or a list for each input by its name."
+    )
+    ahead: int = Field(
+        default=1,
+        ge=1,
+        le=MAX_LAG,
+        description="Predict this many steps ahead directly: lag 1 of `y` is then that many samples old.",
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if 0 in self.y:
+            raise OptionError("lags of the output start at 1: y[k] is what the model predicts.", "y")
+        return self
+
+    def columns(self, record: Record) -> tuple[Column, ...]:
+        lags = self.u if isinstance(self.u, dict) else dict.fromkeys(record.inputs, self.u)
+        for name in lags:
+            if name not in record.inputs:
+                raise InputError(f"there is no input '{name}'. {suggest(name, record.inputs)}")
+        columns = [Column(record.output_name, lag + self.ahead - 1, "output") for lag in self.y]
+        columns += [Column(name, lag, "input") for name in lags for lag in lags[name]]
+        if not columns:
+            raise InputError("no regressor is left: give lags, such as regressors: {y: [1, 2], u: [1]}.")
+        return tuple(columns)
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Complete rows of regressors with their targets, in time order and in the user's units."""
+
+    x: Array
+    y: Array
+    rows: Indices  # where each row stands in the record
+    columns: tuple[Column, ...]
+    record: Record
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, which: Any) -> "Regression":
+        return Regression(self.x[which], self.y[which], self.rows[which], self.columns, self.record)
+
+    def within(self, rows: range) -> "Regression":
+        """The part that predicts these rows of the record."""
+        return self[slice(*np.searchsorted(self.rows, [rows.start, rows.stop]))]
+
+
+def signal_of(record: Record, column: Column) -> Array:
+    return record.y if column.role == "output" else record.inputs[column.signal]
+
+
+def lagged(record: Record, columns: tuple[Column, ...]) -> Array:
+    """One row of regressors for each row of the record: NaN where a lag is missing or spans a break."""
+    x = np.full((len(record), len(columns)), 0.0 if record.at_rest else np.nan)
+    for index, column in enumerate(columns):
+        x[column.lag :, index] = signal_of(record, column)[: max(len(record) - column.lag, 0)]
+        for row in record.breaks:
+            x[row : row + column.lag, index] = np.nan
+    return x
+
+
+def regression(record: Record, columns: tuple[Column, ...]) -> Regression:
+    """The rows of the record whose target and regressors are all known."""
+    x = lagged(record, columns)
+    rows = np.flatnonzero(~np.isnan(x.sum(axis=1) + record.y))
+    unbroken = len(rows) and rows[-1] - rows[0] == len(rows) - 1
+    which = slice(rows[0], rows[-1] + 1) if unbroken else rows  # a slice makes no copy
+    return Regression(x[which], record.y[which], rows, columns, record)

@@ -1,0 +1,91 @@
+"""Running a model on its own predictions: free run and k-step prediction, for every model."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sysid_cli.core.compilation import bind, specialise
+from sysid_cli.core.interfaces import Model
+from sysid_cli.core.lags import Column, lagged
+from sysid_cli.core.metrics import sane_range
+from sysid_cli.core.record import Array, Indices, Record
+
+# Stands for a model's compiled helper in the templates below.
+predict_row: Callable[[Any, Array], float]
+
+
+class Simulation(NamedTuple):
+    y: Array  # one value for each row of the record; NaN where there is no prediction
+    diverged_at: int | None
+
+
+def simulate(
+    model: Model,
+    record: Record,
+    columns: tuple[Column, ...],
+    rows: range,
+    horizon: int | None = None,
+    limits: tuple[float, float] | None = None,
+) -> Simulation:
+    """Predicts `rows`, starting from the outputs measured before them and feeding predictions back.
+
+    With a `horizon`, it starts again from measurements every so many rows. It does so too after a break
+    or a missing input. It stops at the first prediction outside `limits`, by default far outside the data.
+    """
+    lags = np.array([column.lag if column.role == "output" else 0 for column in columns])
+    low, high = limits or sane_range(record.y)
+    y = np.full(len(record), np.nan)
+    if compiled := model.compiled():
+        loop, parameters = specialise(_free_run, predict_row=compiled[0]), compiled[1]
+    else:
+        loop, parameters = bind(_free_run, predict_row=lambda _, row: model.predict(row[None])[0]), None
+    x, every = lagged(record, columns), horizon or len(record) + 1
+    stop = loop(parameters, x, lags, record.ages(), rows.start, rows.stop, every, float(low), float(high), y)
+    return Simulation(y, stop if stop < rows.stop else None)
+
+
+def predict_rows(compiled: tuple[Callable[[Any, Array], float], Any], x: Array) -> Array:
+    """`Model.predict` for a model that has a compiled helper."""
+    y = np.empty(len(x))
+    specialise(_each_row, predict_row=compiled[0])(compiled[1], np.require(x, np.float64, ["C", "W"]), y)
+    return y
+
+
+def _each_row(parameters: Any, x: Array, y: Array) -> None:
+    for k in range(len(x)):
+        y[k] = predict_row(parameters, x[k])  # noqa: F821
+
+
+def _free_run(
+    parameters: Any,
+    x: Array,
+    lags: Indices,
+    ages: Indices,
+    start: int,
+    stop: int,
+    horizon: int,
+    low: float,
+    high: float,
+    y: Array,
+) -> int:
+    """Fills `y` and overwrites `x`. Returns the row at which the model blew up, or else `stop`."""
+    origin = restart = start
+    for k in range(start, stop):
+        if k == restart:
+            origin, restart = k, k + horizon
+        row = x[k]
+        complete = True
+        for j in range(len(lags)):
+            # A prediction also stands in for a missing measurement, but never across a break.
+            if 0 < lags[j] <= ages[k] and (k - lags[j] >= origin or np.isnan(row[j])):
+                row[j] = y[k - lags[j]]
+            complete &= not np.isnan(row[j])
+        if not complete:
+            origin = k + 1
+            continue
+        prediction = predict_row(parameters, row)  # noqa: F821
+        if not low <= prediction <= high:
+            return k
+        y[k] = prediction
+    return stop

@@ -1,0 +1,1 @@
+"""Signals, noise and files."""

@@ -1,0 +1,1 @@
+"""From a config to stored results: planning, tuning, scoring and running."""

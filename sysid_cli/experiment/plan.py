@@ -1,0 +1,187 @@
+"""Expands a config into sweep points and tuning candidates, and refuses any fault before work starts."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sysid_cli.core.errors import InputError, suggest
+from sysid_cli.core.interfaces import Identifier
+from sysid_cli.core.lags import Regressors
+from sysid_cli.core.options import plain
+from sysid_cli.experiment.config import Extras, Setup, Tune
+from sysid_cli.experiment.document import Document
+from sysid_cli.experiment.edits import edited, overridden
+from sysid_cli.experiment.method import Method, Study
+from sysid_cli.experiment.scenario import Scenario
+from sysid_cli.experiment.shipped import find_config
+from sysid_cli.experiment.yaml_text import Key
+from sysid_cli.results.claims import Claim
+from sysid_cli.results.naming import known_metrics, sweep_labels
+
+MAX_POINTS = 10_000
+MAX_CANDIDATES = 10_000
+
+
+@dataclass(frozen=True)
+class Candidate:
+    tuned: dict[str, Any]  # the values that it takes from `tune`
+    method: Method
+
+
+@dataclass(frozen=True)
+class Point:
+    values: dict[str, Any]  # by sweep key, as they stand in the tables
+    study: Study
+    tuning: Study
+    tuning_metric: str
+    candidates: dict[str, list[Candidate]]  # by label
+
+    def tuning_trials(self) -> int:
+        return sum(len(each) for each in self.candidates.values() if len(each) > 1) * self.tuning.runs
+
+    def metrics(self) -> list[str]:
+        identifiers = [each[0].method.identifier for each in self.candidates.values()]
+        extra = [name for identifier in identifiers for name in identifier.extra_metrics]
+        return [*known_metrics(self.study.scenario.evaluate.protocol), *extra]
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    title: str
+    document: Document
+    sweep: dict[str, list[Any]]  # the values of each key, as they stand in the tables
+    points: list[Point]
+    claims: list[Claim]
+
+    def reported_trials(self) -> int:
+        return sum(point.study.runs * len(point.candidates) for point in self.points)
+
+    def tuning_trials(self) -> int:
+        return sum(point.tuning_trials() for point in self.points)
+
+
+def load_plan(config: str | Path, overrides: Sequence[str] = ()) -> Plan:
+    """The plan of a config file or a shipped config, with `key.path=value` overrides applied."""
+    return make_plan(overridden(Document.read(find_config(config)), overrides))
+
+
+def make_plan(document: Document) -> Plan:
+    keys = [*Setup.model_fields, *Extras.model_fields]
+    for key in document.data:
+        if key not in keys:
+            raise document.error((key,), f"unknown key '{key}'. {suggest(key, keys)}")
+    given = {key: value for key, value in document.data.items() if key in Extras.model_fields}
+    extras = document.validate(Extras, {key: value for key, value in given.items() if value is not None})
+    for key, values in extras.sweep.items():
+        if key.partition(".")[0] in Extras.model_fields:
+            raise document.error(("sweep", key), "this key cannot be swept.")
+        if len(set(sweep_labels(values))) < len(values):
+            raise document.error(("sweep", key), "a value is listed twice.")
+    sweep = {key: sweep_labels(values) for key, values in extras.sweep.items()}
+    points = [
+        _point(variant, {key: sweep[key][index] for key, index in choice.items()})
+        for choice, variant in _grid(document, extras.sweep, ("sweep",), (), MAX_POINTS)
+    ]
+    claims = []
+    for index, claim in enumerate(extras.claims):
+        with document.blaming(("claims", index)):
+            claims.append(claim.located(extras.sweep))
+            for point in points:
+                if claims[-1].applies_at(point.values):
+                    claim.check(list(point.candidates), point.metrics())
+    name = document.file.stem
+    return Plan(name, extras.title or name, document, sweep, points, claims)
+
+
+def _grid(
+    document: Document, lists: dict[str, list[Any]], at: Key, under: Key, limit: int
+) -> Iterator[tuple[dict[str, int], Document]]:
+    """For each combination of the lists that stand `at`: the index into each, and the document with them set."""
+    size = math.prod(map(len, lists.values()))
+    if size > limit:
+        raise document.error(at, f"makes {size:,} combinations, and the limit is {limit:,}. List fewer values.")
+    for indices in itertools.product(*(range(len(values)) for values in lists.values())):
+        choice, variant = dict(zip(lists, indices, strict=True)), document
+        # Whole blocks go first, so that they do not overwrite a key that is set inside them.
+        for key in sorted(lists, key=lambda key: key.count(".")):
+            variant = edited(variant, key, lists[key][choice[key]], (*at, key, choice[key]), under)
+        yield choice, variant
+
+
+def _point(document: Document, values: dict[str, Any]) -> Point:
+    setup = _setup(document)
+    scenario, single = setup.scenario(), setup.is_single_record()
+    with document.blaming(("evaluate",)):
+        scenario.split()
+    default_metric = "steady_emse" if scenario.tunes_on_fresh_runs() else "one_step_mse"
+    point = Point(
+        values,
+        Study(scenario, setup.runs or (1 if single else 100)),
+        Study(scenario, setup.tuning.runs or (1 if single else 32), setup.tuning.validation),
+        setup.tuning.metric or default_metric,
+        {label: _candidates(document, setup, label) for label in setup.identifiers},
+    )
+    if point.tuning_metric not in point.metrics():
+        raise document.error(("tuning", "metric"), f"unknown metric. {suggest(point.tuning_metric, point.metrics())}")
+    return point
+
+
+def _setup(document: Document) -> Setup:
+    """The validated config, under holdout if it names no protocol and no identifier streams."""
+    given = {key: value for key, value in document.data.items() if key not in Extras.model_fields}
+    evaluate = given.get("evaluate") or {}
+    if isinstance(evaluate, dict) and "protocol" not in evaluate:
+        setup = document.validate(Setup, given | {"evaluate": evaluate | {"protocol": "holdout"}})
+        methods = [next(_methods(document, setup, label)).method for label in setup.identifiers]
+        if not any(method.identifier.streams() for method in methods):
+            return setup
+    return document.validate(Setup, given | {"evaluate": evaluate})
+
+
+def _candidates(document: Document, setup: Setup, label: str) -> list[Candidate]:
+    candidates = list(_methods(document, setup, label))
+    with document.blaming(("identifiers", label)):
+        for candidate in candidates:
+            _check(candidate.method, setup)
+    return candidates
+
+
+def _methods(document: Document, setup: Setup, label: str) -> Iterator[Candidate]:
+    at: Key = ("identifiers", label)
+    entry = document.get(at)
+    entry = {"kind": entry} if isinstance(entry, str) else entry
+    if not isinstance(entry, dict) or "kind" not in entry:
+        raise document.error(at, f"needs a 'kind', one of: {', '.join(Identifier.kinds())}.")
+    with document.blaming(at):
+        kind = Identifier.find(str(entry["kind"]), document.file.parent)
+    if entry.get("regressors") is None:
+        inherited = plain(setup.regressors or setup.regressors_by_default())
+        document = document.with_value((*at, "regressors"), inherited, ("regressors",))
+    if "basis" in kind.model_fields and "basis" not in entry and setup.basis is not None:
+        document = document.with_value((*at, "basis"), setup.basis, ("basis",))
+    tune = document.validate(Tune, {"tune": entry.get("tune") or {}}, at).tune
+    # An option that --set or the sweep gives a value is no longer tuned.
+    fixed = {path for path, origin in document.edits if origin not in (("regressors",), ("basis",))}
+    tune = {key: values for key, values in tune.items() if document.key(key, at) not in fixed}
+    for choice, variant in _grid(document, tune, (*at, "tune"), at, MAX_CANDIDATES):
+        options = {key: value for key, value in variant.get(at).items() if key != "tune"}
+        regressors = variant.validate(Regressors, options.pop("regressors"), (*at, "regressors"))
+        identifier = variant.validate(Identifier, options, at)  # type: ignore[type-abstract]
+        tuned = {key: tune[key][index] for key, index in choice.items()}
+        yield Candidate(tuned, Method(identifier, identifier.regressors(regressors)))
+
+
+def _check(method: Method, scenario: Scenario) -> None:
+    holdout = scenario.evaluate.protocol == "holdout"
+    if not holdout and not method.identifier.streams():
+        raise InputError("it does not learn sample by sample. Add `evaluate: {protocol: holdout}`.")
+    columns = method.regressors.columns(scenario.outline())
+    train, test = scenario.split()
+    rows = range(max(train.start, *(column.lag for column in columns)), train.stop if holdout else test.stop)
+    if len(rows) < 2:
+        raise InputError("its lags leave no rows to learn from. Shorten them, or give it more samples.")
+    method.identifier.check(columns, len(rows))

@@ -1,0 +1,95 @@
+"""YAML as plain data, with the line of every key.
+
+PyYAML's own rules are those of YAML 1.1, where `1e-3` is text, `010` is 8 and `no` is false. So it only
+parses here, and values are read by the rules of YAML 1.2. Keys are always text.
+"""
+
+import re
+from typing import Any
+
+import yaml
+
+from sysid_cli.core.errors import InputError
+
+Key = tuple[str | int, ...]
+
+MAX_CHARACTERS = 1_000_000
+MAX_DEPTH = 32
+MAX_VALUES = 200_000  # counted with aliases expanded
+
+WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+WORDS_FOR_NUMBERS = {".nan": "nan", ".inf": "inf", "+.inf": "inf", "-.inf": "-inf"}
+NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+
+
+def parse(text: str, source: str) -> tuple[Any, dict[Key, int]]:
+    """The data, and the line on which each key or list item stands. `source` names the text in errors."""
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{source}: a config may have up to {MAX_CHARACTERS:,} characters. Shorten it.")
+    reader = _Reader(source)
+    try:
+        node = yaml.compose(text, Loader=yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        begun = f" (in what starts on line {error.context_mark.line + 1})" if error.context_mark else ""
+        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise InputError(f"{source}, line {line}: not valid YAML: {error.problem}{begun}.{hint}") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}.") from error
+    except RecursionError as error:
+        raise InputError(f"{source}: nested more than {MAX_DEPTH} levels deep.") from error
+    return (None if node is None else reader.read(node, ())), reader.lines
+
+
+def _scalar(text: str) -> Any:
+    word = text.lower()
+    if word in WORDS:
+        return WORDS[word]
+    if word not in WORDS_FOR_NUMBERS and not NUMBER.fullmatch(text):
+        return text
+    if text.isdigit() and len(text) < 100:
+        return int(text)  # a long seed would not survive a float
+    number = float(WORDS_FOR_NUMBERS.get(word, text))
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+class _Reader:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.lines: dict[Key, int] = {}
+        self.values = 0
+
+    def read(self, node: yaml.Node, path: Key) -> Any:
+        self.values += 1
+        if len(path) > MAX_DEPTH:
+            raise self._error(node, f"nested more than {MAX_DEPTH} levels deep, or an alias holds itself.")
+        if self.values > MAX_VALUES:
+            raise self._error(node, f"more than {MAX_VALUES:,} values once aliases are expanded. Use fewer.")
+        if isinstance(node, yaml.ScalarNode):
+            return node.value if node.style else _scalar(node.value)
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, path)
+        self.lines.update({(*path, index): item.start_mark.line + 1 for index, item in enumerate(node.value)})
+        return [self.read(item, (*path, index)) for index, item in enumerate(node.value)]
+
+    def _mapping(self, node: yaml.MappingNode, path: Key) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        inherited: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._error(key, "a key must be a word, not a list or a mapping.")
+            if key.value in mapping:
+                raise self._error(key, f"'{key.value}' is given twice, first on line {self.lines[*path, key.value]}.")
+            if key.value == "<<":
+                parents = self.read(value, (*path, "<<"))
+                for parent in parents if isinstance(parents, list) else [parents]:
+                    if not isinstance(parent, dict):
+                        raise self._error(key, "<< takes a mapping, such as an alias of one.")
+                    inherited = parent | inherited
+            else:
+                self.lines[*path, key.value] = key.start_mark.line + 1
+                mapping[key.value] = self.read(value, (*path, key.value))
+        return inherited | mapping
+
+    def _error(self, node: yaml.Node, message: str) -> InputError:
+        return InputError(f"{self.source}, line {node.start_mark.line + 1}: {message}")

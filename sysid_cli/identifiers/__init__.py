@@ -1,0 +1,1 @@
+"""One file for each identifier, named by its `kind`. Files that start with `_` are shared parts."""

@@ -1,0 +1,19 @@
+"""The simplest way to use RLS behind a tanh: undo the tanh on the target."""
+
+from sysid_cli.core.compilation import inlined
+from sysid_cli.core.lanes import Real
+from sysid_cli.identifiers._rls import RecursiveLeastSquares, Weighing, linearise
+
+
+class InverseRls(RecursiveLeastSquares):
+    """RLS on atanh of the target, which amplifies the noise near saturation."""
+
+    def weighing(self) -> Weighing:
+        return _weigh
+
+
+@inlined
+def _weigh(d: Real, y: Real, f: Real, q: Real, forgetting: float) -> tuple[Real, Real]:
+    """a = 1, e = atanh d − y"""
+    _, z = linearise(d)
+    return 1.0, z - y

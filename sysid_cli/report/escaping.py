@@ -1,0 +1,48 @@
+"""Users' text stays text, wherever it is written. HTML is escaped by the page's template."""
+
+import re
+
+_LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After the \\ that ends a row, these would be read as its options.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "\n": " ",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "−": "$-$",
+    "·": r"$\cdot$",
+    "λ": r"$\lambda$",
+    "σ": r"$\sigma$",
+    "μ": r"$\mu$",
+}
+
+
+def for_latex(text: str) -> str:
+    return "".join(_LATEX.get(char, char) for char in text)
+
+
+def for_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_|<>&$~]|\](?=[(\[]))", r"\\\1", " ".join(text.splitlines()))
+
+
+def for_csv(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip()[:1] in ("=", "+", "-", "@") else value
+
+
+def for_plot(text: str, width: int = 60) -> str:
+    """matplotlib reads $...$ as mathematics, and leaves a label that starts with _ out of a legend."""
+    text = " ".join(text.split())
+    text = (text if len(text) <= width else text[: width - 1] + "…").replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
+
+
+def for_file_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_")[:80] or "unnamed"

@@ -1,0 +1,81 @@
+"""Errors against time, in dB."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from sysid_cli.core.record import Array
+from sysid_cli.report.plate import Plate, add_legend, line_style, panels, point_title, spread_out
+from sysid_cli.results.estimates import band, noise_floor
+from sysid_cli.results.stored import Results
+
+ORDER = 10
+MAX_PANELS = 12
+DRAWN_POINTS = 500  # on one line; more would be finer than print, and hide the dashes
+CURVES = {
+    "mse": ("MSE", "Squared error against the measured output"),
+    "emse": ("EMSE", "Squared error against the noise-free output"),
+    "msd": ("Misalignment", "Squared distance from the plant's weights"),
+}
+
+
+def make(results: Results) -> Iterator[Plate]:
+    streamed = [point for point in results.points if point["protocol"] == "prequential"]
+    points = spread_out(streamed, MAX_PANELS)
+    for name, (title, meaning) in CURVES.items():
+        # Without noise, the EMSE is the MSE.
+        repeated = name == "emse" and results.curves["emse"].equals(results.curves["mse"])
+        if results.curves[name].isna().all() or repeated:
+            continue
+        figure, axes = panels(len(points), "Sample", f"{title} (dB)")
+        widths = [_draw(panel, results, point, name) for panel, point in zip(axes, points, strict=True)]
+        add_legend(figure)
+        caption = f"{meaning}, before each update."
+        if not all(point["single_record"] or point["runs"] == 1 for point in points):
+            caption += " Lines are means over the runs that did not diverge or fail; bands are 95% intervals."
+        if max(widths) > 1:
+            caption += f" Each drawn point averages {max(widths)} samples."
+        if len(points) < len(streamed):
+            caption += f" {len(points)} of the {len(streamed)} sweep points are shown."
+        yield Plate(name, caption, figure)
+
+
+def _draw(panel: Axes, results: Results, point: dict[str, Any], name: str) -> int:
+    """Returns how many samples one drawn point stands for."""
+    width = 1
+    for label in results.labels:
+        curve = results.rows("curves", point, label)
+        if curve[name].isna().all():
+            continue
+        runs, style = int(curve["runs"].iloc[0]), line_style(results.labels, label)
+        if runs < point["runs"]:
+            style["label"] += f" ({runs} of {point['runs']} runs)"
+        # A few runs need more smoothing than many.
+        drawn = DRAWN_POINTS // (1 if runs >= 20 and len(results.points) == 1 else 4)
+        size = -(-len(curve) // drawn)
+        steps, mean, error = (_binned(curve[column], size) for column in ("step", name, f"{name}_se"))
+        width = max(width, size * int(np.median(np.diff(curve["step"])) if len(curve) > 1 else 1))
+        panel.plot(steps, _decibels(mean), **style)
+        if runs > 1 and not point["single_record"]:
+            low, high = band(mean, error, runs)
+            panel.fill_between(steps, _decibels(low), _decibels(high), color=style["color"], alpha=0.18, linewidth=0)
+        if name == "emse" and "theory_emse" in curve and curve["theory_emse"].notna().any():
+            theory = _decibels(_binned(curve["theory_emse"], size))
+            panel.plot(steps, theory, color="black", linewidth=0.8, linestyle=(0, (4, 2)), label="theory", zorder=3)
+    if name != "msd" and (floor := noise_floor(results, point)):
+        panel.axhline(10 * np.log10(floor), color="black", linewidth=0.9, linestyle=":", label="noise floor", zorder=3)
+    panel.set_title(point_title(point["values"], 34 if len(results.points) > 2 else 50))
+    panel.margins(x=0.01)
+    return width
+
+
+def _binned(column: "pd.Series[float]", size: int) -> Array:
+    starts = np.arange(0, len(column), size)
+    return np.add.reduceat(column.to_numpy(float), starts) / np.diff(starts, append=len(column))
+
+
+def _decibels(values: Array) -> Array:
+    return 10 * np.log10(np.where(values > 0, values, np.nan))

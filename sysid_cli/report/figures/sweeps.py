@@ -1,0 +1,79 @@
+"""Metrics against each swept value."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from sysid_cli.report.escaping import for_plot
+from sysid_cli.report.plate import Plate, add_legend, grid, line_style, marker, point_title, spread_out
+from sysid_cli.results.estimates import estimate
+from sysid_cli.results.naming import SAMPLES_TO_FLOOR, as_text, in_decibels, metric_heading
+from sysid_cli.results.stored import Results
+
+ORDER = 20
+MAX_COLUMNS, MAX_METRICS = 3, 3
+# These say little beside the others.
+SKIPPED = {"steady_mse", "steady_msd", "train_mse", "ndei", "free_run_ndei", "centres", SAMPLES_TO_FLOOR}
+
+
+def make(results: Results) -> Iterator[Plate]:
+    claimed = [claim["metric"] for claim in results.manifest["claims"] if claim["metric"] in results.metrics]
+    metrics = [name for name in results.headline if name not in SKIPPED]
+    metrics = list(dict.fromkeys(claimed + metrics))[:MAX_METRICS]
+    for key, values in results.sweep.items():
+        if len(values) < 2 or not metrics:
+            continue
+        lines: dict[Any, list[dict[str, Any]]] = {}
+        for point in results.points:
+            others = tuple((other, value) for other, value in point["values"].items() if other != key)
+            lines.setdefault(others, []).append(point)
+        shown = spread_out(list(lines), MAX_COLUMNS)
+        figure, axes = grid(len(metrics), len(shown), 2.3, sharex=True, sharey="row")
+        for column, others in enumerate(shown):
+            for row, metric in enumerate(metrics):
+                _draw(axes[row, column], results, lines[others], key, metric)
+                axes[row, 0].set_ylabel(for_plot(metric_heading(metric), 36))
+            axes[0, column].set_title(point_title(dict(others), 100 // len(shown)))
+            axes[-1, column].set_xlabel(for_plot(key, 100 // len(shown)))
+        add_legend(figure)
+        caption = f"Means over runs against {key}, with 95% intervals. A hollow marker lacks some runs."
+        if len(shown) < len(lines):
+            caption += f" {len(shown)} of the {len(lines)} settings of the other swept keys are shown."
+        yield Plate(f"against_{key}", caption, figure)
+
+
+def _draw(panel: Axes, results: Results, points: list[dict[str, Any]], key: str, metric: str) -> None:
+    numeric = all(type(point["values"][key]) in (int, float) for point in points)
+    points = sorted(points, key=lambda point: point["values"][key]) if numeric else points
+    values = [point["values"][key] for point in points]
+    x = np.array(values if numeric else range(len(values)), float)
+    means = []
+    for index, label in enumerate(results.labels):
+        mean, low, high, runs = np.array([estimate(results, point, label, metric) for point in points]).T
+        if not runs.any():
+            continue
+        if in_decibels(metric):
+            mean, low, high = (10 * np.log10(np.where(each > 0, each, np.nan)) for each in (mean, low, high))
+        style = line_style(results.labels, label, marker=marker(results.labels, label))
+        if not numeric:
+            style["linestyle"] = "none"
+        # Categories have no order to join them by, so they stand side by side.
+        at = x if numeric else x + 0.6 * ((index + 0.5) / len(results.labels) - 0.5)
+        panel.plot(at, mean, **style)
+        panel.vlines(at, low, high, color=style["color"], linewidth=0.9)
+        lacking = runs < [point["runs"] for point in points]
+        panel.plot(at[lacking], mean[lacking], style["marker"], color=style["color"], markerfacecolor="white")
+        means += list(mean[np.isfinite(mean)])
+    if not numeric:
+        crowded = sum(len(as_text(value)) + 2 for value in values) > 100 / panel.get_gridspec().ncols  # type: ignore[union-attr]
+        turned: dict[str, Any] = {"rotation": 25, "ha": "right"} if crowded else {}
+        panel.set_xticks(x, [for_plot(as_text(value), 32) for value in values], **turned)
+        panel.grid(False, axis="x")
+    elif x[0] > 0 and x[-1] >= 50 * x[0]:
+        panel.set_xscale("log")
+    elif len(x) <= 8:
+        panel.set_xticks(x, minor=bool(np.diff(x).min() < np.ptp(x) / 8))
+    if means and not in_decibels(metric) and 0 < 20 * min(means) < max(means):
+        panel.set_yscale("log")

@@ -1,0 +1,5 @@
+"""One file for each sort of table.
+
+Each defines `ORDER`, its place in the report, and `make(results)`, which yields a `Sheet` for each table and
+nothing for results that it does not apply to.
+"""

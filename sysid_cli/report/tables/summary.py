@@ -1,0 +1,21 @@
+"""The main metrics of every identifier."""
+
+from collections.abc import Iterator
+
+from sysid_cli.report.comparison import comparison
+from sysid_cli.report.sheet import Sheet
+from sysid_cli.results.naming import SAMPLES_TO_FLOOR
+from sysid_cli.results.stored import Results
+
+ORDER = 10
+
+
+def make(results: Results) -> Iterator[Sheet]:
+    metrics, caption = results.headline, "Summary."
+    if "steady_msd" in metrics:
+        metrics = [*metrics, SAMPLES_TO_FLOOR]
+        caption += (
+            " Transient is the first tenth of the samples and steady the last quarter. Samples to the noise"
+            " floor are counted on the mean EMSE curve, from the start or from an abrupt change."
+        )
+    yield comparison(results, "summary", caption, metrics)

@@ -1,0 +1,25 @@
+"""What tuning chose."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from sysid_cli.report.sheet import Sheet
+from sysid_cli.results.naming import as_text, describe, metric_title
+from sysid_cli.results.stored import Results
+
+ORDER = 90
+
+
+def make(results: Results) -> Iterator[Sheet]:
+    header = [*results.sweep, "identifier", "chosen", "settings tried", "by", "runs each"]
+    rows = []
+    for cell in results.manifest["cells"]:
+        if cell["tuning"]:
+            point = results.points[cell["point"]]
+            how = [len(cell["tuning"]), metric_title(point["tuning"]["metric"]), point["tuning"]["runs"]]
+            rows.append([*point["values"].values(), cell["identifier"], describe(cell["tuned"]), *how])
+    if rows:
+        caption = "Tuned settings. They were chosen on other seeds or on training rows, never on what is reported."
+        texts = [list(map(as_text, row)) for row in rows]
+        yield Sheet("tuned", caption, header, texts, pd.DataFrame(rows, columns=header))

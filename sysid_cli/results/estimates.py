@@ -1,0 +1,110 @@
+"""Averages over runs, with their 95% intervals."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import bdtrik, stdtrit
+
+from sysid_cli.core.record import Array
+from sysid_cli.results.naming import SAMPLES_TO_FLOOR
+from sysid_cli.results.stored import Results
+
+
+class Estimate(NamedTuple):
+    """With one run there is no interval, and `low` and `high` equal the value."""
+
+    value: float
+    low: float
+    high: float
+    runs: int
+
+
+NO_ESTIMATE = Estimate(math.nan, math.nan, math.nan, 0)
+
+
+def t_factor(runs: int) -> float:
+    """Standard errors in half of a 95% interval."""
+    return float(stdtrit(runs - 1, 0.975)) if runs > 1 else 0.0
+
+
+def band(mean: Any, error: Any, runs: int) -> tuple[Any, Any]:
+    """The interval of a positive mean, symmetric in dB. Squared errors are skewed, and it stays above zero."""
+    with np.errstate(all="ignore"):
+        factor = np.exp(t_factor(runs) * np.nan_to_num(np.divide(error, mean)))
+    return mean / factor, mean * factor
+
+
+def mean_of(values: Array) -> Estimate:
+    if not len(values):
+        return NO_ESTIMATE
+    mean, error = float(values.mean()), _standard_error(values)
+    reach = t_factor(len(values)) * error
+    low, high = band(mean, error, len(values)) if values.min() > 0 else (mean - reach, mean + reach)
+    return Estimate(mean, float(low), float(high), len(values))
+
+
+def median_of(values: Array) -> Estimate:
+    """The interval lies between two order statistics. Under six runs it is their whole range."""
+    if not len(values):
+        return NO_ESTIMATE
+    ordered, beyond = np.sort(values), int(np.nan_to_num(bdtrik(0.025, len(values), 0.5)))
+    return Estimate(float(np.median(ordered)), float(ordered[beyond]), float(ordered[-1 - beyond]), len(values))
+
+
+def ratio_of_means(first: Array, second: Array) -> Estimate:
+    """For paired runs, by the delta method on the logarithm."""
+    if not len(first):
+        return NO_ESTIMATE
+    if first.mean() == 0 or second.mean() == 0:
+        # There is no logarithm, so the interval says only whether the difference is clear.
+        difference = mean_of(second - first)
+        ratio = 1.0 if difference.value == 0 else (0.0 if difference.value > 0 else math.inf)
+        clear = difference.low > 0 or difference.high < 0
+        return Estimate(ratio, ratio if clear else 0.0, ratio if clear else math.inf, len(first))
+    ratio, relative = float(first.mean() / second.mean()), first / first.mean() - second / second.mean()
+    low, high = band(ratio, ratio * _standard_error(relative), len(first))
+    return Estimate(ratio, float(low), float(high), len(first))
+
+
+def _standard_error(values: Array) -> float:
+    return float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else 0.0
+
+
+def per_run(results: Results, point: dict[str, Any], label: str, metric: str) -> Array:
+    """The metric in each run, in order. NaN where the run has none."""
+    trials, values = results.rows("trials", point, label), np.full(point["runs"], np.nan)
+    if metric in trials:
+        values[trials["run"].to_numpy()] = trials[metric].to_numpy(float)
+    return values
+
+
+def noise_floor(results: Results, point: dict[str, Any]) -> float:
+    """The mean noise variance at a point; 0 if there is none, or it is unknown."""
+    variances = np.concatenate([per_run(results, point, label, "noise_variance") for label in results.labels])
+    return float(np.nanmean(variances)) if np.isfinite(variances).any() else 0.0
+
+
+def estimate(results: Results, point: dict[str, Any], label: str, metric: str) -> Estimate:
+    """The mean of a metric over the runs that have it."""
+    if metric == SAMPLES_TO_FLOOR:
+        return _samples_to_floor(results, point, label)
+    values = per_run(results, point, label, metric)
+    return mean_of(values[np.isfinite(values)])
+
+
+def _samples_to_floor(results: Results, point: dict[str, Any], label: str) -> Estimate:
+    """Samples from the start, or from an abrupt change, until the mean EMSE is first under the noise.
+
+    The interval is where the edges of the curve's band get there.
+    """
+    curve, floor, start = (results.rows("curves", point, label), noise_floor(results, point), point["change_at"] or 0)
+    curve = curve[curve["step"] >= start]
+    if curve.empty or not floor:
+        return NO_ESTIMATE
+    runs, steps, emse = int(curve["runs"].iloc[0]), curve["step"].to_numpy(), curve["emse"].to_numpy()
+    crossings = [
+        float(steps[np.argmax(values < floor)] - start) if (values < floor).any() else math.inf
+        for values in (emse, *band(emse, curve["emse_se"].to_numpy(), runs))
+    ]
+    return Estimate(crossings[0], crossings[1], crossings[2], runs)

@@ -1,0 +1,101 @@
+"""How metrics and swept values are named and written."""
+
+import json
+import math
+from typing import Any
+
+SAMPLES_TO_FLOOR = "samples_to_floor"  # read off the mean curve, so it is no column of the trials
+
+_SHARED = ["one_step_mse", "one_step_emse", "ndei", "size", "centres", "noise_variance"]
+_PREQUENTIAL = [f"{window}_{error}" for window in ("steady", "transient", "after_change") for error in ("mse", "emse")]
+_SIMULATED = [f"{way}_{error}" for way in ("k_step", "free_run") for error in ("mse", "emse", "ndei")]
+_SECOND = [f"second_{name}" for name in ("one_step_mse", "one_step_emse", "ndei", *_SIMULATED)]
+
+_WORDS = {
+    "one_step": "one-step",
+    "k_step": "k-step",
+    "free_run": "free-run",
+    "after_change": "after-change",
+    "second_": "second input: ",
+    "train_": "training_",
+    "emse": "EMSE",
+    "mse": "MSE",
+    "msd": "misalignment",
+    "ndei": "NDEI",
+    SAMPLES_TO_FLOOR: "samples to noise floor",
+}
+
+
+def known_metrics(protocol: str) -> list[str]:
+    if protocol == "prequential":
+        return [*_PREQUENTIAL, "steady_msd", SAMPLES_TO_FLOOR, *_SHARED]
+    return ["train_mse", *_SHARED, *_SIMULATED, *_SECOND]
+
+
+def headline_metrics(available: set[str]) -> list[str]:
+    """The metrics that a summary shows, of those that an experiment has."""
+    if "steady_msd" in available:
+        wanted = ["transient_emse", "after_change_emse", "steady_emse", "steady_mse", "steady_msd"]
+    elif "steady_mse" in available:
+        wanted = ["one_step_mse", "ndei", "steady_emse", "size", "centres"]
+    else:
+        wanted = ["train_mse", "one_step_mse", "k_step_mse", "free_run_mse", "second_free_run_mse", "ndei"]
+        wanted += ["free_run_ndei", "size", "centres"]
+    return [name for name in wanted if name in available]
+
+
+def metric_title(metric: str) -> str:
+    for word, title in _WORDS.items():
+        metric = metric.replace(word, title)
+    return metric.replace("_", " ")
+
+
+def in_decibels(metric: str) -> bool:
+    """Adaptive filtering states its errors in dB. The other fields do not."""
+    return metric in (*_PREQUENTIAL, "steady_msd")
+
+
+def decibels(value: float) -> float:
+    return 10 * math.log10(value) if value > 0 else -math.inf
+
+
+def metric_heading(metric: str) -> str:
+    return metric_title(metric) + (" (dB)" if in_decibels(metric) else "")
+
+
+def format_metric(metric: str, value: float) -> str:
+    """The number alone, in the unit of `metric_heading`."""
+    if math.isnan(value):
+        return "n/a"
+    if metric == SAMPLES_TO_FLOOR:
+        return "never" if math.isinf(value) else f"{value:.0f}"
+    if in_decibels(metric):
+        return f"{decibels(value):.1f}"
+    return f"{value:.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.3g}"
+
+
+def sweep_labels(values: list[Any]) -> list[Any]:
+    """Swept values as they stand in a table: numbers or truth values if all are, and otherwise text."""
+    types = {type(value) for value in values}
+    if types == {bool} or (types == {int} and max(map(abs, values)) < 2**63):
+        return values
+    if types <= {int, float}:
+        return [float(value) for value in values]
+    kinds = [str(value["kind"]) if isinstance(value, dict) and "kind" in value else as_text(value) for value in values]
+    return kinds if len(set(kinds)) == len(kinds) else [as_text(value) for value in values]
+
+
+def as_text(value: Any) -> str:
+    """A config value, much as YAML writes it on one line."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {as_text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(as_text, value)) + "]"
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def describe(values: dict[str, Any]) -> str:
+    """A sweep point, or tuned settings, in words."""
+    return ", ".join(f"{key} = {as_text(value)}" for key, value in values.items())
