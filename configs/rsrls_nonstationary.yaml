@@ -23,10 +23,12 @@ claims:
     metric: steady_emse
     lower: RS-RLS
     than: NL-RLS
+    reproduced: false
   - says: RS-RLS ends with a lower error than the gradient methods
     metric: steady_emse
     lower: RS-RLS
     than: [LMS, NLMS, APA]
+    reproduced: false
   - says: At those settings, RS-RLS converges sooner than the gradient methods
     metric: transient_emse
     lower: RS-RLS

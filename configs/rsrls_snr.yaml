@@ -38,6 +38,7 @@ claims:
     lower: RS-RLS
     than: NL-RLS
     where: {tuning.metric: steady_emse, noise.snr_db: [30, 40, 50]}
+    reproduced: false
   - says: From 30 to 50 dB, RS-RLS ends with a lower error than the gradient methods
     metric: steady_emse
     lower: RS-RLS
@@ -48,6 +49,7 @@ claims:
     lower: RS-RLS
     than: NL-RLS
     where: {tuning.metric: transient_emse, noise.snr_db: [10, 15, 20]}
+    reproduced: false
   - says: From 10 to 20 dB, RS-RLS converges sooner than the gradient methods
     metric: transient_emse
     lower: RS-RLS
@@ -58,8 +60,10 @@ claims:
     lower: RS-RLS
     than: NL-RLS
     where: {tuning.metric: steady_emse, noise.snr_db: [10, 15, 20]}
+    reproduced: false
   - says: From 10 to 20 dB, RS-RLS ends with a lower error than the gradient methods
     metric: steady_emse
     lower: RS-RLS
     than: [LMS, NLMS, APA]
     where: {tuning.metric: steady_emse, noise.snr_db: [10, 15, 20]}
+    reproduced: false

@@ -37,6 +37,7 @@ claims:
     lower: RS-RLS
     than: NL-RLS
     where: {tuning.metric: steady_emse}
+    reproduced: false
   - says: RS-RLS ends with a lower error than the gradient methods
     metric: steady_emse
     lower: RS-RLS

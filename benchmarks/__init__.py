@@ -1,0 +1,1 @@
+"""Speed beside other tools. Run it with `make bench`."""

@@ -1,0 +1,67 @@
+"""What every suite uses to time work and to report it."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    """`theirs / ours` should be at least `goal`. A limit on growth is a goal below 1."""
+
+    work: str
+    peer: str
+    ours: float
+    theirs: float
+    goal: float
+    check: str  # how the results compare, as measured
+    unit: str = "s"
+
+
+class Usage(NamedTuple):
+    seconds: float
+    megabytes: float  # the peak of the largest process
+    output: str
+
+
+def named(package: str, what: str = "") -> str:
+    return f"{package} {version(package)} {what}".strip()
+
+
+def fastest(*jobs: Callable[[], object], seconds: float = 1.0, repeats: int = 3) -> list[float]:
+    """The best time of each job, after a warm-up. They take turns, so that a busy spell slows all alike."""
+    best = [_timed(job) for job in jobs]
+    started, rounds = time.perf_counter(), 0
+    while rounds < repeats or time.perf_counter() - started < seconds:
+        best, rounds = [min(old, _timed(job)) for old, job in zip(best, jobs, strict=True)], rounds + 1
+    return best
+
+
+def python(*arguments: object, environment: dict[str, str] | None = None) -> Usage:
+    """Runs a new interpreter to its end."""
+    command: Sequence[str] = [sys.executable, *map(str, arguments)]
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=output, stderr=errors, env=os.environ | (environment or {}))
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            raise RuntimeError(f"{' '.join(command)} failed:\n{errors.read()[-2000:]}")
+        return Usage(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), output.read())
+
+
+def sysid(*arguments: object, environment: dict[str, str] | None = None) -> Usage:
+    return python("-m", "sysid_cli", *arguments, environment=environment)
+
+
+def _timed(job: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    job()
+    return time.perf_counter() - started

@@ -1,0 +1,1 @@
+"""The same jobs, done as well as we can with other tools."""

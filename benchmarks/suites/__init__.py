@@ -1,0 +1,1 @@
+"""One file for each subject. Each defines `measure()`, which yields rows, and `CORES` if it needs several."""

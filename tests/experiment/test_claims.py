@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+from scipy import stats
+from support import SMALL, run, sysid
+
+from sysid_cli.results.estimates import mean_of, median_of, ratio_of_means
+from sysid_cli.results.verdicts import verdicts
+
+
+def test_intervals_cover_the_truth_about_95_times_in_100():
+    rng, hits = np.random.default_rng(0), []
+    for _ in range(1000):
+        shared = rng.lognormal(0, 0.5, 100)
+        first, second = shared * rng.gamma(4, 0.25, 100), shared * rng.gamma(4, 0.5, 100)
+        found = [ratio_of_means(first, second), mean_of(first), median_of(shared)]
+        hits.append([each.low < truth < each.high for each, truth in zip(found, [0.5, np.exp(0.125), 1], strict=True)])
+    assert np.mean(hits, axis=0) == pytest.approx(0.95, abs=0.025)
+
+
+def test_a_signed_mean_has_students_interval():
+    values = np.random.default_rng(0).normal(size=9)
+    assert mean_of(values)[1:3] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+
+
+def test_verdicts_and_the_exit_code(tmp_path):
+    def judge(*claims):
+        listed = ", ".join(f"{{says: x, metric: steady_emse, {claim}}}" for claim in claims)
+        wild = "identifiers.Wild={kind: lms, step: 0.53}", "identifiers.Twin=rs_rls"
+        return [each.holds for each in verdicts(run(tmp_path, SMALL, *wild, f"claims=[{listed}]"))]
+
+    assert judge("lower: RS, than: [NLMS, Wild]", "of: RS, at_most: 0.01") == [True, True]
+    assert not any(judge("lower: RS, than: Twin", "lower: RS, than: NLMS, by_db: 60", "of: Wild, at_most: 1e30"))
+    assert sysid("verify", "results", cwd=tmp_path).returncode == 1
+    assert judge("lower: NLMS, than: RS, reproduced: false") == [False]
+    done = sysid("verify", "results", cwd=tmp_path)
+    assert done.returncode == 0
+    assert "does not hold (marked as not reproduced)" in done.stdout

@@ -1,0 +1,159 @@
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import SMALL, finish, run, sysid, write
+
+from sysid_cli.core.lags import regression
+from sysid_cli.experiment.plan import load_plan
+from sysid_cli.results.stored import Results
+
+PLUGIN = """
+    import time
+    import numpy as np
+    from sysid_cli.core.interfaces import StreamingIdentifier, StreamingModel
+
+    class Constant(StreamingModel):
+        def predict(self, x):
+            return np.full(len(x), 0.25)
+        def learn(self, x, y):
+            return self.predict(x)
+        def state(self):
+            return {}
+
+    class Mine(StreamingIdentifier):
+        fail: bool = False
+        wait: float = 0
+        def start(self, columns, rng):
+            time.sleep(self.wait)
+            if self.fail:
+                raise RuntimeError("no luck")
+            return Constant()
+"""
+
+
+def assert_same(first, second):
+    for table in ("trials", "curves"):
+        pd.testing.assert_frame_equal(first.table(table), second.table(table), check_exact=True)
+
+
+def test_tables_match_a_direct_computation(tmp_path):
+    results, [point] = run(tmp_path, SMALL, "runs=11"), load_plan(tmp_path / "trial.yaml").points
+    method, curves = point.candidates["RS"][0].method, {"mse": [], "emse": [], "msd": []}
+    for number in range(11):
+        record = point.study.scenario.case(number).test.record
+        rows = regression(record, method.regressors.columns(record))
+        model, predictions, weights = method.identifier.start(rows.columns, None), [], []
+        for k in range(200):
+            weights.append(model.weights.copy())
+            predictions.extend(model.learn(rows.x[k : k + 1], rows.y[k : k + 1]))
+        curves["mse"].append((record.y - predictions) ** 2)
+        curves["emse"].append((record.truth.output - predictions) ** 2)
+        curves["msd"].append(((record.truth.weights - weights) ** 2).sum(axis=1))
+    stored, trials = (results.rows(table, results.points[0], "RS") for table in ("curves", "trials"))
+    assert stored["step"].tolist() == list(range(200))
+    for name, values in curves.items():
+        np.testing.assert_allclose(stored[name], np.mean(values, axis=0), rtol=1e-6)
+        np.testing.assert_allclose(stored[f"{name}_se"], np.std(values, axis=0, ddof=1) / 11**0.5, 1e-6, 1e-7)
+        np.testing.assert_allclose(trials[f"steady_{name}"], np.array(values)[:, 150:].mean(axis=1), rtol=1e-6)
+    np.testing.assert_allclose(trials["transient_emse"], np.array(curves["emse"])[:, :20].mean(axis=1), rtol=1e-6)
+
+
+def test_workers_and_history_change_no_number_and_work_is_reused(tmp_path):
+    clean = run(tmp_path / "clean", SMALL, "runs=203", jobs=2)
+    assert finish(tmp_path, SMALL, "runs=13", "identifiers={RS: rs_rls}").computed == 13
+    assert finish(tmp_path, SMALL, "runs=203").computed == 2 * 203 - 13
+    assert_same(clean, Results(tmp_path / "results/trial"))
+    reordered = finish(tmp_path, SMALL, "runs=203", "identifiers={B: {kind: nlms, output: tanh}, A: rs_rls}")
+    assert reordered.computed == 0
+    np.testing.assert_array_equal(
+        Results(reordered.folder).trials["steady_mse"][203:], clean.trials["steady_mse"][:203]
+    )
+
+
+def test_tuning_takes_the_best_setting_on_runs_that_are_not_reported(tmp_path):
+    tuned = "identifiers.RS.tune={forgetting: [0.7, 1, 0.9]}"
+    results = run(tmp_path, SMALL, tuned, "tuning.runs=20")
+    cell = results.manifest["cells"][0]
+    assert cell["tuned"] == {"forgetting": 1}
+    assert cell["tuning"][1]["mean"] != cell["means"]["steady_emse"]["mean"]
+    assert_same(results, run(tmp_path / "fixed", SMALL, "identifiers.RS.forgetting=1"))
+
+
+def test_diverged_runs_are_counted_and_an_identifier_may_lack_a_swept_option(tmp_path):
+    wild = "identifiers.LMS={kind: lms}", "sweep={identifiers.*.step: [0.01, 0.53, 5]}"
+    results = run(tmp_path, SMALL, *wild)
+    assert results.trials.groupby(["identifiers.*.step", "identifier"]).size().tolist() == [20] * 9
+    calm, mixed, lost = (results.rows("trials", point, "LMS") for point in results.points)
+    assert (calm["status"] == "ok").all()
+    assert (lost["status"] == "diverged").all()
+    assert lost["steady_mse"].isna().all()
+    assert lost["diverged_at"].notna().all()
+    survivors = (mixed["status"] == "ok").sum()
+    assert 0 < survivors < 20
+    assert (results.rows("curves", results.points[1], "LMS")["runs"] == survivors).all()
+
+
+def test_long_curves_are_stored_in_bins(tmp_path):
+    results = run(tmp_path, SMALL, "samples=40000", "runs=2")
+    curve, trials = (results.rows(table, results.points[0], "RS") for table in ("curves", "trials"))
+    assert curve["step"].tolist() == list(range(0, 40000, 4))
+    assert curve["mse"].tail(2500).mean() == pytest.approx(trials["steady_mse"].mean())
+
+
+def test_failed_trials_are_shown_and_stored_beside_the_others(tmp_path):
+    write(tmp_path, PLUGIN, "mine.py")
+    config = write(tmp_path, SMALL + "      Bad: {kind: ./mine.py, fail: true}")
+    done = sysid("run", config, "--set", "runs=2", cwd=tmp_path)
+    assert done.returncode == 1
+    assert "Failed: Bad, 2 trials: RuntimeError: no luck" in done.stdout
+    trials = Results(tmp_path / "results/trial").trials
+    assert trials["status"].tolist() == ["ok"] * 4 + ["failed"] * 2
+    assert trials["message"].tolist()[4:] == ["RuntimeError: no luck"] * 2
+
+
+def test_an_edited_config_or_plugin_reuses_nothing_stale_and_keeps_the_earlier_results(tmp_path):
+    write(tmp_path, PLUGIN, "mine.py")
+    mine = "identifiers.Mine=./mine.py"
+    first = run(tmp_path, SMALL, mine).trials
+    write(tmp_path, PLUGIN.replace("0.25", "0.5"), "mine.py")
+    edited = finish(tmp_path, SMALL, mine)
+    assert edited.computed == 20
+    assert (Results(edited.folder).trials["steady_mse"] != first["steady_mse"]).tolist() == [False] * 40 + [True] * 20
+    pd.testing.assert_frame_equal(Results(edited.earlier).trials, first)
+    assert finish(tmp_path, SMALL, mine, "noise.snr_db=10").computed == 60
+    assert finish(tmp_path, SMALL, mine, "noise.snr_db=10").earlier is None
+
+
+def test_after_a_kill_only_the_missing_work_is_done(tmp_path):
+    write(tmp_path, PLUGIN, "mine.py")
+    text = SMALL + "      Slow: {kind: ./mine.py, wait: 0.12}"
+    command = [sys.executable, "-m", "sysid_cli", "run", write(tmp_path, text), "-j", "1"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as process:
+        while len({file.name[:24] for file in tmp_path.glob("results/trial/pieces/*.piece")}) < 3:
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(signal.SIGKILL)
+    resumed = finish(tmp_path, text, jobs=4)
+    assert 0 < resumed.computed < 20
+    write(tmp_path / "clean", PLUGIN, "mine.py")
+    assert_same(Results(resumed.folder), run(tmp_path / "clean", text, jobs=4))
+
+
+def test_holdout_scores_one_step_k_step_and_free_run_on_unseen_rows(tmp_path):
+    holdout = (
+        "evaluate={protocol: holdout, train: 120, horizon: 5, second_input: prbs}",
+        "regressors={y: [1], u: [0, 1]}",
+    )
+    results = run(tmp_path, SMALL, *holdout, "runs=2")
+    trial = results.rows("trials", results.points[0], "RS").iloc[0]
+    predictions = results.rows("predictions", results.points[0], "RS")
+    assert predictions[predictions["part"] == "test"]["step"].tolist() == list(range(120, 200))
+    for part, prefix in [("test", ""), ("second", "second_")]:
+        rows = predictions[predictions["part"] == part]
+        for way in ("one_step", "k_step", "free_run"):
+            assert trial[f"{prefix}{way}_mse"] == pytest.approx(((rows[way] - rows["measured"]) ** 2).mean())

@@ -1,0 +1,73 @@
+"""What many tests need."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+
+from sysid_cli.core.interfaces import Identifier
+from sysid_cli.core.lags import Regressors, regression
+from sysid_cli.core.record import Record
+from sysid_cli.experiment.plan import load_plan
+from sysid_cli.experiment.runner import run_plan
+from sysid_cli.results.stored import Results
+
+ROOT = Path(__file__).parent.parent
+P_LAGS = Regressors(y=[1, 2], u=[1, 2])
+
+SMALL = """
+    runs: 20
+    samples: 200
+    plant: {kind: sigmoid_fir, taps: 4}
+    noise: {snr_db: 30}
+    identifiers:
+      RS: {kind: rs_rls}
+      NLMS: {kind: nlms, output: tanh}
+"""
+
+
+def write(folder, text, name="trial.yaml"):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+    return folder / name
+
+
+def finish(folder, text, *overrides, jobs=1):
+    """Runs a config in this process, and returns what the runner does."""
+    return run_plan(load_plan(write(folder, text), overrides), folder / "results", jobs, progress=False)
+
+
+def run(folder, text, *overrides, jobs=1):
+    return Results(finish(folder, text, *overrides, jobs=jobs).folder)
+
+
+def sysid(*arguments, cwd, **environment):
+    """Runs the command as a user would."""
+    command = [sys.executable, "-m", "sysid_cli", *map(str, arguments)]
+    variables = os.environ | {name: str(value) for name, value in environment.items()}
+    return subprocess.run(command, cwd=cwd, env=variables, capture_output=True, text=True, check=False)
+
+
+def plant_p(samples=1000, noise=0.01, seed=0, u=None):
+    """y[k] = 0.5y[k−1] + 0.8u[k−2] + 0.3u[k−1]y[k−1] + noise, with u uniform in ±1."""
+    rng = np.random.default_rng(seed)
+    u = rng.uniform(-1, 1, samples) if u is None else u
+    y = noise * rng.standard_normal(len(u))
+    for k in range(2, len(u)):
+        y[k] += 0.5 * y[k - 1] + 0.8 * u[k - 2] + 0.3 * u[k - 1] * y[k - 1]
+    return Record(y, {"u": u})
+
+
+def rows_of(record, lags=P_LAGS):
+    return regression(record, lags.columns(record))
+
+
+def fit(settings, rows, seed=0):
+    return Identifier.model_validate(settings).fit(rows, np.random.default_rng(seed))
+
+
+def decibels(value):
+    return 10 * np.log10(value)
