@@ -34,7 +34,7 @@ papers: setup  ## Every config in full, its report, and the verdict on every cla
 	$(BIN)/sysid verify results
 
 bench: .venv-bench/installed  ## Speed beside other tools; ONLY=filters picks one file of benchmarks/suites
-	$(PEERS)/python -m benchmarks $(ONLY)
+	$(PEERS)/python -m benchmarks.table $(ONLY)
 
 parity: .venv-bench/installed  ## The tests that compare results with other tools
 	$(PEERS)/pytest -q -m peers tests/peers
