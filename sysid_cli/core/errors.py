@@ -16,6 +16,10 @@ class OptionError(InputError):
         self.path = path
 
 
+class MissingData(InputError):
+    """A public data set is not on this machine, and could not be fetched."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest valid choice, or all of them if none is near."""
     by_lower = {choice.lower(): choice for choice in choices}

@@ -44,6 +44,14 @@ class Plant(Kind):
         """The output when `noise` enters the plant's equation. Only a plant with feedback must say how."""
         return truth.output + noise
 
+    def true_terms(self) -> set[tuple[tuple[str, int], ...]] | None:
+        """If the plant is a polynomial: its terms but the constant, each as its sorted (signal, lag) factors."""
+        return None
+
+    def one_step(self, columns: tuple[Column, ...], x: Array) -> Array | None:
+        """The true output for rows of regressors, if the plant is a function of these columns alone."""
+        return None
+
     def change_at(self, samples: int) -> int | None:
         """The sample at which the plant changes abruptly, if it does."""
         return None
@@ -64,6 +72,14 @@ class Model(ABC):
         """A compiled helper `f(parameters, row)` that predicts one row, and its parameters.
 
         With it, free run is compiled. Without it, free run calls `predict` for each sample.
+        """
+        return None
+
+    def code(self, x: list[str], prefix: str) -> list[tuple[str, str]] | None:
+        """The model as assignments (name, expression) that are valid in both Python and C, for export.
+
+        `x` names the regressors, every new name starts with `prefix`, and the last is the prediction.
+        Expressions hold only float literals, earlier names, + - * / ( ), `exp` and `tanh`.
         """
         return None
 

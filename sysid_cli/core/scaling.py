@@ -1,0 +1,55 @@
+"""Bringing signals to a common size, so that no fit depends on the user's units."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from sysid_cli.core.lags import Regression
+from sysid_cli.core.record import Array
+
+# Centring a signal before multiplying changes which products are sparse. So for them it is done only where
+# the offset is so large, against the spread, that the products could no longer be told apart.
+DWARFING_OFFSET = 20.0
+
+
+class Scaling(NamedTuple):
+    """(value − shift)/scale for each regressor and for the output. All lags of one signal share theirs."""
+
+    x_shift: Array
+    x_scale: Array
+    y_shift: float
+    y_scale: float
+
+    @classmethod
+    def of(cls, train: Regression, keep_origin: bool = False) -> Self:
+        """To zero mean and unit variance. With `keep_origin`, only a dwarfing offset is taken out."""
+        output = _moments(train.y, keep_origin)
+        by_signal = {(train.record.output_name, "output"): output}
+        for index, column in enumerate(train.columns):
+            if (column.signal, column.role) not in by_signal:
+                by_signal[column.signal, column.role] = _moments(train.x[:, index], keep_origin)
+        shifts, scales = zip(*(by_signal[column.signal, column.role] for column in train.columns), strict=True)
+        return cls(np.array(shifts), np.array(scales), *output)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        x_shift, x_scale = (np.array(state[name], float) for name in ("x_shift", "x_scale"))
+        return cls(x_shift, x_scale, float(state["y_shift"]), float(state["y_scale"]))
+
+    def state(self) -> dict[str, Any]:
+        return {name: np.asarray(value).tolist() for name, value in self._asdict().items()}
+
+    def x(self, values: Array) -> Array:
+        return (values - self.x_shift) / self.x_scale
+
+    def y(self, values: Array) -> Array:
+        return (values - self.y_shift) / self.y_scale
+
+
+def _moments(values: Array, keep_origin: bool) -> tuple[float, float]:
+    mean, spread = float(np.mean(values)), float(np.std(values))
+    if spread <= 1e-14 * abs(mean):  # constant, but for rounding
+        return mean, abs(mean) or 1.0
+    if keep_origin and abs(mean) < DWARFING_OFFSET * spread:
+        return 0.0, float(np.hypot(mean, spread))
+    return mean, spread
