@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
 
-from sysid_cli.core.errors import InputError, OptionError
+from sysid_cli.core.errors import InputError, MissingData, OptionError
 from sysid_cli.core.options import Options
 from sysid_cli.data.text import read_text
 from sysid_cli.experiment.yaml_text import MAX_DEPTH, Key, parse
@@ -66,7 +66,8 @@ class Document:
             problems = [_describe(detail, given) for detail in error.errors()]
             alike = [each for each in problems if each[0][:1] == problems[0][0][:1]]
             where, message = max(alike, key=lambda each: len(each[0]))
-            raise self.error((*path, *where), message) from error
+            causes = [detail.get("ctx", {}).get("error") for detail in error.errors()]
+            raise self.error((*path, *where), message, *causes) from error
 
     @contextmanager
     def blaming(self, path: Key) -> Iterator[None]:
@@ -74,11 +75,12 @@ class Document:
         try:
             yield
         except InputError as error:
-            raise self.error((*path, *getattr(error, "path", ())), str(error)) from error
+            raise self.error((*path, *getattr(error, "path", ())), str(error), error) from error
 
-    def error(self, path: Key, message: str) -> InputError:
+    def error(self, path: Key, message: str, *causes: object) -> InputError:
         name = ".".join(map(str, path))
-        return InputError(f"{self.file}{self._place(path)}: {name}{': ' if name else ''}{message}")
+        kind = MissingData if any(isinstance(cause, MissingData) for cause in causes) else InputError
+        return kind(f"{self.file}{self._place(path)}: {name}{': ' if name else ''}{message}")
 
     def _place(self, path: Key) -> str:
         for edited, origin in reversed(self.edits):

@@ -1,7 +1,7 @@
 import textwrap
 
 import pytest
-from support import SMALL, write
+from support import SMALL, sysid, write
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.experiment.plan import load_plan
@@ -76,3 +76,23 @@ def test_a_config_saved_on_windows_reads_the_same(tmp_path, encoding):
 @pytest.mark.parametrize("name", [name for name in shipped_configs() if name.startswith("rsrls")])
 def test_shipped_configs_are_found_by_name(name):
     assert load_plan(name).claims
+
+
+def test_a_config_whose_data_is_missing_can_be_skipped(tmp_path):
+    absent = """
+        from sysid_cli.core.errors import MissingData
+        from sysid_cli.core.interfaces import Identifier
+
+        class Absent(Identifier):
+            def fit(self, train, rng): ...
+            def model_post_init(self, context):
+                raise MissingData("the tanks are not here.")
+    """
+    write(tmp_path, absent, "absent.py")
+    configs = [write(tmp_path, BASE + "  A: ./absent.py", "needy.yaml"), write(tmp_path, BASE)]
+    assert sysid("run", *configs, "--dry-run", cwd=tmp_path).returncode == 2
+    done = sysid("run", *configs, "--dry-run", "--skip-missing-data", cwd=tmp_path)
+    assert done.returncode == 0
+    skipped, checked = done.stdout.splitlines()
+    assert skipped.startswith(f"Skipped {configs[0]}") and skipped.endswith("the tanks are not here.")
+    assert checked.startswith("trial: ")

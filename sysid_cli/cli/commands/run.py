@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from sysid_cli.core.errors import InputError
+from sysid_cli.core.errors import InputError, MissingData
 
 
 @click.command("run")
@@ -15,8 +15,15 @@ from sysid_cli.core.errors import InputError
 @click.option("--set", "overrides", metavar="KEY.PATH=VALUE", multiple=True, help="Override a value of the config.")
 @click.option("--dry-run", is_flag=True, help="Check the config and count its trials.")
 @click.option("--force", is_flag=True, help="Delete this config's stored work and compute it all again.")
+@click.option("--skip-missing-data", is_flag=True, help="Skip a config whose public data set cannot be had.")
 def command(
-    configs: tuple[str, ...], out: Path, jobs: int | None, overrides: tuple[str, ...], dry_run: bool, force: bool
+    configs: tuple[str, ...],
+    out: Path,
+    jobs: int | None,
+    overrides: tuple[str, ...],
+    dry_run: bool,
+    force: bool,
+    skip_missing_data: bool,
 ) -> None:
     """Run experiments into parquet tables.
 
@@ -26,7 +33,16 @@ def command(
     from sysid_cli.experiment.plan import load_plan
     from sysid_cli.experiment.runner import run_plan
 
-    plans = [load_plan(config, overrides) for config in configs]
+    plans = []
+    for config in configs:
+        try:
+            plans.append(load_plan(config, overrides))
+        except MissingData as error:
+            if not skip_missing_data:
+                raise
+            click.echo(f"Skipped {error}")
+    if not plans:
+        return
     for name, count in Counter(plan.name for plan in plans).items():
         if count > 1:
             raise InputError(f"{count} configs are called '{name}' and would share a folder. Rename one.")
