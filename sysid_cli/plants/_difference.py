@@ -1,0 +1,154 @@
+"""Plants that are a difference equation. One compiled interpreter runs them all, so none waits to compile."""
+
+import functools
+import math
+from abc import abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from sysid_cli.core.compilation import inlined, kernel
+from sysid_cli.core.interfaces import Plant
+from sysid_cli.core.lags import Column, Regressors
+from sysid_cli.core.record import Array, Indices, Truth
+from sysid_cli.plants._expression import BINARY_FUNCTIONS, OPERATORS, OUTPUT, UNARY_FUNCTIONS, Variable, parse
+from sysid_cli.plants._polynomial import Term, expand
+
+CODES = ("number", "variable", "k", *OPERATORS.values(), *BINARY_FUNCTIONS, *UNARY_FUNCTIONS)
+NUMBER, VARIABLE, TIME, ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, MIN, MAX = range(10)
+SIN, COS, TAN, ATAN, TANH, EXP, LOG, SQRT, ABS, SIGN, STEP = range(10, 21)
+
+
+class Program(NamedTuple):
+    codes: Indices
+    values: Array  # for each step: its number, or the index of its variable
+    variables: list[Variable]
+
+
+class DifferencePlant(Plant):
+    @abstractmethod
+    def text(self) -> str:
+        """The equation, as the `equation` plant takes it."""
+
+    def start(self) -> float:
+        """The output before the first sample."""
+        return 0.0
+
+    def at_rest(self) -> bool:
+        return self.start() == 0
+
+    def input_names(self) -> list[str]:
+        return list(dict.fromkeys(signal for signal, _ in _compile(self.text()).variables if signal != OUTPUT))
+
+    def regressors(self) -> Regressors:
+        """Every lag up to the longest in the equation, so that the true ones are not given away."""
+        variables = _compile(self.text()).variables
+        output_lags = [lag for signal, lag in variables if signal == OUTPUT]
+        input_lags = [lag for signal, lag in variables if signal != OUTPUT]
+        u = range(min([1, *input_lags]), max(input_lags, default=0) + 1)
+        return Regressors(y=list(range(1, max(output_lags, default=0) + 1)), u=list(u))
+
+    def simulate(self, inputs: dict[str, Array], samples: int, rng: np.random.Generator) -> Truth:
+        return Truth(self._respond(inputs, np.zeros(samples)))
+
+    def disturb(self, inputs: dict[str, Array], truth: Truth, noise: Array) -> Array:
+        return self._respond(inputs, noise)
+
+    def true_terms(self) -> set[Term] | None:
+        return _true_terms(self.text())
+
+    def one_step(self, columns: tuple[Column, ...], x: Array) -> Array | None:
+        codes, values, variables = _compile(self.text())
+        given = [(column.signal, column.lag) for column in columns]
+        if TIME in codes or not set(variables) <= set(given):
+            return None
+        # Each variable is a signal of its own here, at lag 0.
+        signals = np.ascontiguousarray(np.vstack([np.zeros(len(x)), x[:, [given.index(each) for each in variables]].T]))
+        sources = np.array([(row + 1, 0) for row in range(len(variables))], np.int64).reshape(-1, 2)
+        _run(codes, values, sources, signals, 0.0, np.empty(len(codes)))
+        return signals[0]
+
+    def _respond(self, inputs: dict[str, Array], noise: Array) -> Array:
+        codes, values, variables = _compile(self.text())
+        names, signals = [OUTPUT, *inputs], np.array([noise, *inputs.values()])
+        sources = np.array([(names.index(signal), lag) for signal, lag in variables], np.int64).reshape(-1, 2)
+        _run(codes, values, sources, signals, float(self.start()), np.empty(len(codes)))
+        return signals[0]
+
+
+@functools.lru_cache(maxsize=256)
+def _compile(text: str) -> Program:
+    steps = parse(text)
+    variables = sorted({step.variable for step in steps if step.variable})
+    values = [variables.index(step.variable) if step.variable else step.number for step in steps]
+    return Program(
+        np.array([CODES.index(step.operation) for step in steps], np.int64), np.array(values, float), variables
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _true_terms(text: str) -> set[Term] | None:
+    polynomial = expand(parse(text))
+    return None if polynomial is None else {term for term in polynomial if term}
+
+
+@kernel
+def _run(codes: Indices, values: Array, sources: Indices, signals: Array, start: float, stack: Array) -> None:
+    """Adds the equation's value to row 0 of `signals`, sample by sample. `sources` has each variable's row and lag."""
+    for k in range(signals.shape[1]):
+        top = -1
+        for i in range(len(codes)):
+            code = codes[i]
+            if code == VARIABLE:
+                row, lag = sources[int(values[i]), 0], sources[int(values[i]), 1]
+                top += 1
+                stack[top] = signals[row, k - lag] if lag <= k else (start if row == 0 else 0.0)
+            elif code <= TIME:
+                top += 1
+                stack[top] = values[i] if code == NUMBER else float(k)
+            elif code <= MAX:
+                top -= 1
+                stack[top] = _binary(code, stack[top], stack[top + 1])
+            else:
+                stack[top] = _unary(code, stack[top])
+        signals[0, k] += stack[0]
+
+
+@inlined
+def _binary(code: int, a: float, b: float) -> float:
+    if code == ADD:
+        return a + b
+    if code == SUBTRACT:
+        return a - b
+    if code == MULTIPLY:
+        return a * b
+    if code == DIVIDE:
+        return a / b
+    if code == POWER:
+        return a * a if b == 2.0 else a**b
+    return a if math.isnan(a) or (a < b if code == MIN else a > b) else b
+
+
+@inlined
+def _unary(code: int, a: float) -> float:
+    if code == SIN:
+        return math.sin(a)
+    if code == COS:
+        return math.cos(a)
+    if code == TAN:
+        return math.tan(a)
+    if code == ATAN:
+        return math.atan(a)
+    if code == TANH:
+        return math.tanh(a)
+    if code == EXP:
+        return math.exp(a)
+    if code == LOG:
+        return math.log(a)
+    if code == SQRT:
+        return math.sqrt(a)
+    if code == ABS:
+        return abs(a)
+    if code == SIGN:
+        return np.sign(a)
+    return a if math.isnan(a) else float(a >= 0.0)

@@ -1,0 +1,103 @@
+"""Reads a difference equation into a small postfix program. Python only parses the text, and never runs it."""
+
+import ast
+import functools
+import math
+import warnings
+from typing import NamedTuple
+
+from sysid_cli.core.errors import InputError, suggest
+from sysid_cli.core.lags import MAX_LAG
+
+MAX_CHARACTERS = 4000
+OUTPUT = "y"
+
+OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
+BINARY_FUNCTIONS = ("min", "max")
+UNARY_FUNCTIONS = ("sin", "cos", "tan", "atan", "tanh", "exp", "log", "sqrt", "abs", "sign", "step")
+
+Variable = tuple[str, int]  # a signal and its lag
+
+
+class Step(NamedTuple):
+    """`operation` is an operator, a function, or one of "number", "variable" and "k", which push a value."""
+
+    operation: str
+    number: float = 0.0
+    variable: Variable | None = None
+
+
+@functools.lru_cache(maxsize=256)
+def parse(text: str) -> tuple[Step, ...]:
+    """The right-hand side, with lags counted from the sample that it gives."""
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"an equation may have up to {MAX_CHARACTERS:,} characters. Shorten it.")
+    left, _, right = " ".join(text.replace("^", "**").replace("−", "-").split()).rpartition("=")
+    lead = 0
+    if left:
+        signal, lag = _variable(_tree(left))
+        if signal != OUTPUT:
+            raise InputError("the left-hand side must be y[k] or y[k+1].")
+        lead = -lag
+    # An explicit stack, because a long sum is a deep tree.
+    steps, waiting = [], [_tree(right)]
+    while waiting:
+        step, operands = _step(waiting.pop(), lead)
+        steps += step
+        waiting += operands
+    return tuple(reversed(steps))
+
+
+def _tree(text: str) -> ast.expr:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text.strip(), mode="eval").body
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"cannot read '{text.strip()[:80]}'. Write it like 0.5*y[k-1] + u[k-1]^2.") from error
+    except (RecursionError, MemoryError) as error:
+        raise InputError("the equation is nested too deeply. Simplify it.") from error
+
+
+def _step(node: ast.expr, lead: int) -> tuple[list[Step], list[ast.expr]]:
+    """The node's own steps in reverse order, and its operands."""
+    match node:
+        case ast.Constant(int(value) | float(value)) if not isinstance(value, bool):
+            if not value < 1e308:
+                raise InputError("a number is too large.")
+            return [Step("number", float(value))], []
+        case ast.Name("pi"):
+            return [Step("number", math.pi)], []
+        case ast.Name("k"):
+            return [Step("-"), Step("number", lead), Step("k")], []
+        case ast.Subscript():
+            signal, lag = _variable(node)
+            if not (signal == OUTPUT) <= lag + lead <= MAX_LAG:
+                raise InputError(f"{ast.unparse(node)} is not in the past, or is over {MAX_LAG:,} samples back.")
+            return [Step("variable", variable=(signal, lag + lead))], []
+        case ast.BinOp(left, operator, right) if type(operator) in OPERATORS:
+            return [Step(OPERATORS[type(operator)])], [left, right]
+        case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
+            return [Step("*"), Step("number", -1.0 if isinstance(sign, ast.USub) else 1.0)], [operand]
+        case ast.Call(ast.Name(name), arguments, []):
+            if name not in UNARY_FUNCTIONS + BINARY_FUNCTIONS:
+                choices = suggest(name, UNARY_FUNCTIONS + BINARY_FUNCTIONS)
+                raise InputError(f"unknown function '{name}'. {choices} Signals take brackets, as in y[k-1].")
+            if len(arguments) != 1 + (name in BINARY_FUNCTIONS):
+                raise InputError(f"{name} takes {'two arguments' if name in BINARY_FUNCTIONS else 'one argument'}.")
+            return [Step(name)], arguments
+        case ast.Name(name):
+            raise InputError(f"unknown name '{name}'. A signal needs its time, as in {name}[k-1].")
+    raise InputError("only numbers, k, pi, signals such as y[k-1], + - * / ^ and the listed functions are allowed.")
+
+
+def _variable(node: ast.expr) -> Variable:
+    match node:
+        case ast.Subscript(ast.Name("e")):
+            raise InputError("for noise inside the equation, leave out e[k] and set `noise.enters: equation`.")
+        case ast.Subscript(ast.Name(signal), ast.Name("k")):
+            return signal, 0
+        case ast.Subscript(ast.Name(signal), ast.BinOp(ast.Name("k"), ast.Sub(), ast.Constant(int(lag)))):
+            return signal, lag
+        case ast.Subscript(ast.Name(signal), ast.BinOp(ast.Name("k"), ast.Add(), ast.Constant(int(lead)))):
+            return signal, -lead
+    raise InputError("write each signal with its time as k minus a whole number, as in y[k-1] or u[k].")
