@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, model_validator
+from numpy.typing import NDArray
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from sysid_cli.core.calendar import USUAL_HARMONICS, Cycle, Encoding, calendar_names, calendar_signal
 from sysid_cli.core.errors import InputError, OptionError, suggest
 from sysid_cli.core.options import Options
 from sysid_cli.core.record import Array, Indices, Record
@@ -47,12 +49,37 @@ class Regressors(Options):
         le=MAX_LAG,
         description="Predict this many steps ahead directly: lag 1 of `y` is then that many samples old.",
     )
+    calendar: dict[Cycle, Encoding] = Field(
+        default={},
+        description="From the time column: a list of hour, weekday and yearday, which become 2, 3 and 1 pairs of "
+        "sine and cosine. Or give each its number of pairs, or `indicators`: {hour: indicators, yearday: 2}.",
+    )
+
+    @field_validator("calendar", mode="before")
+    @classmethod
+    def _encodings(cls, given: Any) -> Any:
+        cycles = [given] if isinstance(given, str) else given
+        if not isinstance(cycles, list | tuple | dict):
+            raise OptionError("needs a list, such as [hour, weekday].")
+        for cycle in map(str, cycles):
+            if cycle not in USUAL_HARMONICS:
+                raise OptionError(f"unknown calendar regressor '{cycle}'. {suggest(cycle, USUAL_HARMONICS)}")
+        if not isinstance(cycles, dict):
+            return {cycle: USUAL_HARMONICS[cycle] for cycle in cycles}
+        for cycle, encoding in cycles.items():
+            if encoding != "indicators" and type(encoding) is not int:
+                raise OptionError("needs a whole number of harmonics, or `indicators`.", cycle)
+        return cycles
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if 0 in self.y:
             raise OptionError("lags of the output start at 1: y[k] is what the model predicts.", "y")
+        self._calendar_columns()
         return self
+
+    def _calendar_columns(self) -> list[Column]:
+        return [Column(name, 0, "calendar") for each in self.calendar.items() for name in calendar_names(*each)]
 
     def columns(self, record: Record) -> tuple[Column, ...]:
         lags = self.u if isinstance(self.u, dict) else dict.fromkeys(record.inputs, self.u)
@@ -61,6 +88,9 @@ class Regressors(Options):
                 raise InputError(f"there is no input '{name}'. {suggest(name, record.inputs)}")
         columns = [Column(record.output_name, lag + self.ahead - 1, "output") for lag in self.y]
         columns += [Column(name, lag, "input") for name in lags for lag in lags[name]]
+        if self.calendar:
+            _time_of(record)
+            columns += self._calendar_columns()
         if not columns:
             raise InputError("no regressor is left: give lags, such as regressors: {y: [1, 2], u: [1]}.")
         return tuple(columns)
@@ -87,7 +117,15 @@ class Regression:
         return self[slice(*np.searchsorted(self.rows, [rows.start, rows.stop]))]
 
 
+def _time_of(record: Record) -> NDArray[np.datetime64]:
+    if record.time is None:
+        raise InputError("calendar regressors need dates and times. Name the data's time column, or leave them out.")
+    return record.time
+
+
 def signal_of(record: Record, column: Column) -> Array:
+    if column.role == "calendar":
+        return calendar_signal(_time_of(record), column.signal)
     return record.y if column.role == "output" else record.inputs[column.signal]
 
 
