@@ -151,4 +151,4 @@ def _unary(code: int, a: float) -> float:
         return abs(a)
     if code == SIGN:
         return np.sign(a)
-    return a if math.isnan(a) else float(a >= 0.0)
+    return a if math.isnan(a) else (1.0 if a >= 0.0 else 0.0)

@@ -58,7 +58,7 @@ def test_noise_is_fed_back_only_inside_the_equation(enters):
         ("__import__('os').getcwd()", "only numbers"),
         ("open('x')", "unknown function 'open'"),
         ("y[k-1].real", "only numbers"),
-        ("tahn(u[k])", "Did you mean 'tanh'"),
+        ("sqr(u[k])", "Did you mean 'sqrt'"),
         ("y[k] + u[k]", "not in the past"),
         ("u[k+1]", "not in the past"),
         ("u[2*k]", "k minus a whole number"),
