@@ -4,6 +4,7 @@ Inside a kernel, an element of a `LANES` array is a SIMD vector with the arithme
 source therefore serves one stream (float arrays) and eight runs at once. Lanes never affect each other.
 """
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -30,7 +31,7 @@ def pack(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 def zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """Zeros that start on a cache line: a vector that straddles two costs two loads."""
-    size = int(np.prod(shape)) * dtype.itemsize
+    size = math.prod(shape) * dtype.itemsize
     memory = np.zeros(size + 64, np.uint8)
     offset = -memory.ctypes.data % 64
     return memory[offset : offset + size].view(dtype).reshape(shape)

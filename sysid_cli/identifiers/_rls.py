@@ -25,6 +25,8 @@ from sysid_cli.core.record import Array
 Weighing = Callable[[Real, Real, Real, Real, float], tuple[Real, Real]]
 weigh: Weighing
 
+ONE, TWO = np.uint64(1), np.uint64(2)
+
 CLIP = 1 - 1e-3  # targets are clipped to this before atanh
 
 # Bounds on a weight's variance, against wind-up: see `_limit_variance`.
@@ -52,7 +54,7 @@ class RecursiveLeastSquares(AdaptiveFilter):
         memory = np.zeros(3 + 3 * taps + taps * (taps + 1) // 2)
         _, _, _, ceiling, p = _parts(memory, taps)
         ceiling[:] = OVER_START / self.regularization
-        p[np.cumsum(np.arange(1, taps + 1)) - 1] = 1 / self.regularization
+        p[[i * (i + 3) // 2 for i in range(taps)]] = 1 / self.regularization
         return memory
 
 
@@ -73,7 +75,8 @@ def _parts(memory: Any, n: int) -> tuple[Any, Any, Any, Any, Any]:
 def _update(settings: Any, memory: Any, w: Any, x: Any, d: Real, y: Real, f: Real) -> None:
     forgetting, initial, restart = settings
     detector, px, peak, ceiling, p = _parts(memory, len(w))
-    _limit_variance(p, x, peak, ceiling, px)
+    if _passes_a_ceiling(p, x, peak, ceiling):
+        _limit_variance(p, peak, ceiling, px)
     _multiply(p, x, px)
     q = dot(x, px)
     a, weighted_error = weigh(d, y, f, q, forgetting)  # noqa: F821
@@ -90,50 +93,68 @@ def _update(settings: Any, memory: Any, w: Any, x: Any, d: Real, y: Real, f: Rea
 
 @inlined
 def _multiply(p: Any, x: Any, px: Any) -> None:
-    # Unsigned indices spare numba a test for negative ones.
-    row = uint64(0)
-    for i in range(uint64(len(x))):
-        xi = x[i]
-        total = p[row + i] * xi
+    """px = P·x"""
+    # Here and below, rows go in pairs, which halves the loops and the traffic on the vector. An odd count
+    # leaves row 0 to go alone. Unsigned indices spare numba a test for negative ones.
+    first = upper = uint64(len(x) % 2)
+    px[0] = p[0] * x[0]
+    for i in range(first, uint64(len(x)), TWO):
+        lower, xa, xb = upper + i + ONE, x[i], x[i + ONE]
+        a = p[upper + i] * xa + p[lower + i] * xb
+        b = p[lower + i] * xa + p[lower + i + ONE] * xb
         for j in range(i):
-            total += p[row + j] * x[j]
-            px[j] += p[row + j] * xi
-        px[i] = total
-        row += i + uint64(1)
+            pa, pb = p[upper + j], p[lower + j]
+            a += pa * x[j]
+            b += pb * x[j]
+            px[j] += pa * xa + pb * xb
+        px[i], px[i + ONE] = a, b
+        upper = lower + i + TWO
 
 
 @inlined
 def _downdate(p: Any, v: Any, gain: Real, scale: float) -> None:
     """P = (P − gain·vvᵀ)·scale"""
-    row = uint64(0)
-    for i in range(uint64(len(v))):
-        factor = gain * v[i]
-        for j in range(i + uint64(1)):
-            p[row + j] = (p[row + j] - factor * v[j]) * scale
-        row += i + uint64(1)
+    first = upper = uint64(len(v) % 2)
+    gain = gain * scale
+    if first:
+        p[0] = p[0] * scale - gain * v[0] * v[0]
+    for i in range(first, uint64(len(v)), TWO):
+        lower, a, b = upper + i + ONE, gain * v[i], gain * v[i + ONE]
+        for j in range(i + ONE):
+            vj = v[j]
+            p[upper + j] = p[upper + j] * scale - a * vj
+            p[lower + j] = p[lower + j] * scale - b * vj
+        p[lower + i + ONE] = p[lower + i + ONE] * scale - b * v[i + ONE]
+        upper = lower + i + TWO
 
 
 @inlined
-def _limit_variance(p: Any, x: Any, peak: Any, ceiling: Any, column: Any) -> None:
+def _passes_a_ceiling(p: Any, x: Any, peak: Any, ceiling: Any) -> bool:
+    """Whether any weight's variance is above its ceiling. It keeps the peaks and the ceilings up to date."""
+    diagonal, excess = uint64(0), like(x[0], 0.0)
+    for i in range(uint64(len(x))):
+        peak[i] = at_least(peak[i], x[i] * x[i])
+        lowest = ceiling[i] = at_most(ceiling[i], OVER_BEST * p[diagonal])
+        excess = at_least(excess, p[diagonal] - lowest)
+        diagonal += i + TWO
+    return any_lane(excess > 0.0)
+
+
+@inlined
+def _limit_variance(p: Any, peak: Any, ceiling: Any, column: Any) -> None:
     """Stops wind-up: forgetting inflates P without end in directions that the input does not excite.
 
     A weight whose variance passes its ceiling is "measured" at its present value. That halves the variance,
     moves no weight, and leaves the excited directions free to track. The variance must also be large for
     the size of the input, because small inputs need a large P. With ordinary excitation nothing happens.
     """
-    diagonal = -1
-    for i in range(len(x)):
-        diagonal += i + 1
-        variance = p[diagonal]
-        peak[i] = at_least(peak[i], x[i] * x[i])
-        ceiling[i] = at_most(ceiling[i], OVER_BEST * variance)
-        if any_lane(variance > ceiling[i]):
-            too_large = (variance * peak[i] > OVER_INPUT) | (peak[i] < 1e-200)
-            wound_up = (variance > ceiling[i]) & too_large
-            if any_lane(wound_up):
-                for j in range(len(x)):
-                    column[j] = p[max(i, j) * (max(i, j) + 1) // 2 + min(i, j)]
-                _downdate(p, column, where(wound_up, 1.0 / (variance + ceiling[i]), 0.0), 1.0)
+    for i in range(len(peak)):
+        variance = p[i * (i + 3) // 2]
+        wound_up = (variance > ceiling[i]) & ((variance * peak[i] > OVER_INPUT) | (peak[i] < 1e-200))
+        if any_lane(wound_up):
+            for j in range(len(peak)):
+                column[j] = p[max(i, j) * (max(i, j) + 1) // 2 + min(i, j)]
+            _downdate(p, column, where(wound_up, 1.0 / (variance + ceiling[i]), 0.0), 1.0)
 
 
 @inlined
