@@ -1,0 +1,151 @@
+"""Levenberg-Marquardt on one-step, k-step or free-run error, for any model that gives its derivatives."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from sysid_cli.core.errors import Diverged, InputError
+from sysid_cli.core.lags import Regression
+from sysid_cli.core.metrics import BLOW_UP
+from sysid_cli.core.record import Array
+from sysid_cli.core.scaling import Scaling
+from sysid_cli.core.sensitivities import Differentiable, SimulationError
+
+Horizon = Annotated[int, Field(ge=1)] | Literal["free"]
+
+# The error of a long run has many local minima, so each of these horizons starts from the fit to the last.
+HORIZONS = (1, 16, 256)
+# The way to the minimum is found on this many rows for each weight. All the rows only finish the fit.
+ROWS_PER_WEIGHT, FEWEST_ROWS = 10, 2000
+EXACT = 1e-28  # a scaled MSE that is only rounding
+STALL = 10  # epochs over which progress is judged
+FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-2, 1e-15, 1e8
+
+# Given an error, weights and the decay of each: the weights and their MSE after each epoch.
+Optimiser = Callable[[SimulationError, Array, Array], Iterator[tuple[Array, float]]]
+
+
+class Epoch(NamedTuple):
+    horizon: int
+    mse: float  # scaled, on the rows that this epoch used
+
+
+class Trained(NamedTuple):
+    weights: Array
+    history: list[Epoch]  # from before the first epoch
+
+
+def cost(mse: float, weights: Array, decay: Array) -> float:
+    """What training lowers. By the logarithm, decay counts in proportion to the error and spares an exact fit."""
+    return math.log(mse + EXACT) + float(decay @ np.square(weights))
+
+
+def levenberg_marquardt(error: SimulationError, weights: Array, decay: Array) -> Iterator[tuple[Array, float]]:
+    """Damped Gauss-Newton steps, for as long as one lowers the cost. The damping follows Nielsen's rule."""
+    mse, damping = error.mse(weights), FIRST_DAMPING
+    while True:
+        curvature, slope = error.normal_equations(weights)
+        slope -= mse * decay * weights
+        diagonal, growth = curvature.diagonal() + mse * decay, 2.0
+        if not np.isfinite(diagonal).all():  # the sensitivities of an unstable run overflowed
+            return
+        while True:
+            np.fill_diagonal(curvature, diagonal + damping)
+            step = _solve(curvature, slope)
+            trial = weights + step
+            trial_mse = error.mse(trial)
+            gain = cost(mse, weights, decay) - cost(trial_mse, trial, decay)
+            if gain > 0:
+                break
+            damping, growth = damping * growth, 2 * growth
+            if damping > MOST_DAMPING * max(diagonal.max(), 1.0):
+                return
+        agreement = min(-math.expm1(-gain) * mse / abs(float(step @ (slope + damping * step))), 1.0)
+        damping = max(damping * max(1 / 3, 1 - (2 * agreement - 1) ** 3), LEAST_DAMPING)
+        weights, mse = trial, trial_mse
+        yield weights, mse
+
+
+def _solve(matrix: Array, vector: Array) -> Array:
+    try:
+        return np.asarray(np.linalg.solve(matrix, vector), float)
+    except np.linalg.LinAlgError:  # the damping was lost in rounding: a failed step raises it
+        return np.full(len(vector), np.nan)
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a model is trained. Errors are in scaled units."""
+
+    horizon: int | Literal["free"] = 1
+    epochs: int = 100  # at most, in each stage
+    goal: float = 0.0  # an MSE that is low enough
+    tolerance: float = 1e-4  # a stage ends when epochs lower the error by less than this share each
+    validation: float = 0.0  # the share of the rows, from the end, that serves only to stop early
+    patience: int = 20  # epochs without a new lowest error on those
+    optimiser: Optimiser = levenberg_marquardt
+
+    def run(
+        self, model: Differentiable, weights: Array, rows: Regression, scaling: Scaling, decay: Array | float = 0.0
+    ) -> Trained:
+        """Lowers N·ln(MSE) + Σ decay·w² from these weights. Raises `Diverged` if the fit blows up."""
+        cut = len(rows) - math.ceil(self.validation * len(rows))
+        if cut < 1:
+            raise InputError(f"`validation` leaves none of the {len(rows)} rows to train on. Lower it.")
+        horizon = None if self.horizon == "free" else self.horizon
+        target = SimulationError.of(model, rows[:cut], scaling).restarted(horizon)
+        check = SimulationError.of(model, rows[cut:], scaling) if cut < len(rows) else None
+        decays = np.broadcast_to(decay, weights.shape) / cut
+        fits, history = [np.array(weights, float)], list[Epoch]()
+        with np.errstate(all="ignore"):
+            for error in self._stages(target, len(weights)):
+                start = fits[-1]
+                if error is target and len(fits) > 1:  # an easier stage can mislead
+                    start = min(fits, key=lambda each: cost(target.mse(each), each, decays))
+                held_out = check and check.restarted(horizon if error is target else error.horizon)
+                fits.append(self._descend(error, start, decays, held_out, history))
+        return Trained(fits[-1], history)
+
+    def _stages(self, target: SimulationError, size: int) -> Iterator[SimulationError]:
+        enough = max(ROWS_PER_WEIGHT * size, FEWEST_ROWS)
+        horizons = [horizon for horizon in HORIZONS if 2 * horizon <= target.horizon]
+        if len(target) < 2 * enough or self.optimiser is not levenberg_marquardt:
+            yield from map(target.restarted, horizons)
+        else:
+            for horizon in horizons + [target.horizon] * (target.horizon < 2 * HORIZONS[-1]):
+                yield target.restarted(horizon).thinned(max(enough, 16 * horizon))
+        yield target
+
+    def _descend(
+        self, error: SimulationError, weights: Array, decay: Array, check: SimulationError | None, history: list[Epoch]
+    ) -> Array:
+        """One stage. Adds its epochs to `history`."""
+        mse = error.mse(weights)
+        if not history:
+            history.append(Epoch(error.horizon, mse))
+        costs = [cost(mse, weights, decay)]
+        best, lowest, best_epoch = weights, check.mse(weights) if check else mse, 0
+        steps = self.optimiser(error, weights, decay)
+        for epoch in range(1, self.epochs + 1):
+            if mse <= max(self.goal, EXACT) or (step := next(steps, None)) is None:
+                break
+            weights, mse = step
+            _refuse_blow_up(mse, weights, len(history))
+            history.append(Epoch(error.horizon, mse))
+            costs.append(cost(mse, weights, decay))
+            score = check.mse(weights) if check else -math.inf
+            if score <= lowest:
+                best, lowest, best_epoch = weights, score, epoch
+            stalled = epoch >= STALL and np.ptp(costs[-1 - STALL :]) < STALL * self.tolerance
+            if stalled or epoch - best_epoch >= self.patience:
+                break
+        return best
+
+
+def _refuse_blow_up(mse: float, weights: Array, epoch: int) -> None:
+    if not (np.isfinite(mse) and np.abs(weights).max() < BLOW_UP**4):
+        raise Diverged(f"training blew up in epoch {epoch}")

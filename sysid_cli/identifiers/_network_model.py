@@ -1,0 +1,96 @@
+"""A trained network, in the user's units."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sysid_cli.core.compilation import inlined
+from sysid_cli.core.interfaces import Model
+from sysid_cli.core.lags import Regression
+from sysid_cli.core.lanes import at_least, at_most
+from sysid_cli.core.record import Array, Table
+from sysid_cli.core.scaling import Scaling
+from sysid_cli.core.simulation import predict_rows
+from sysid_cli.core.training import Epoch
+from sysid_cli.identifiers._network import Network, forward
+
+STORED_EPOCHS = 100
+
+
+def scaled_gains(gains: Array, scaling: Scaling) -> Array:
+    """Known gains as they act between scaled signals. The network's bias makes up for the shifts."""
+    return gains * scaling.x_scale / scaling.y_scale
+
+
+@dataclass
+class NetworkModel(Model):
+    network: Network
+    weights: Array
+    scaling: Scaling
+    gains: Array  # known in advance, for each regressor
+    limits: tuple[float, float] | None = None  # scaled
+    history: Sequence[Epoch] = ()
+
+    def predict(self, x: Array) -> Array:
+        return predict_rows(self.compiled(), x)
+
+    def compiled(self) -> tuple[Callable[[Any, Array], float], Any]:
+        parameters = self.network.differentiable(scaled_gains(self.gains, self.scaling)).parameters
+        low, high = self.limits or (-np.inf, np.inf)
+        return predict_scaled, (parameters, self.weights, tuple(self.scaling), low, high, np.empty(len(self.gains)))
+
+    def state(self) -> dict[str, Any]:
+        limits = list(self.limits) if self.limits else None
+        return {"weights": self.weights.tolist(), "scaling": self.scaling.state(), "limits": limits}
+
+    def code(self, x: list[str], prefix: str) -> list[tuple[str, str]]:
+        lines: list[tuple[str, str]] = []
+
+        def let(name: str, expression: str) -> str:
+            lines.append((prefix + name, expression))
+            return prefix + name
+
+        shift, scale = self.scaling.x_shift, self.scaling.x_scale
+        scaled = [let(f"x{j}", f"({_sum([(1, name)], -shift[j])}) / {float(scale[j])!r}") for j, name in enumerate(x)]
+        below = inputs = [scaled[j] for j in self.network.inputs]
+        *hidden, [output] = self.network.layers(self.weights)
+        for depth, layer in enumerate(hidden, 1):
+            sums = [_sum(zip(unit[:-1], below, strict=True), unit[-1]) for unit in layer]
+            below = [let(f"h{depth}_{unit}", f"tanh({total})") for unit, total in enumerate(sums)]
+        direct = zip(self.network.linear_part(self.weights), inputs, strict=False)
+        total = _sum([*zip(output[:-1], below, strict=True), *direct], output[-1])
+        out = let("net", f"tanh({total})" if self.network.squashed else total)
+        if self.gains.any():
+            out = let("sum", _sum([(1, out), *zip(scaled_gains(self.gains, self.scaling), scaled, strict=True)]))
+        for name, sign, limit in zip(("low", "high"), "-+", self.limits or (), strict=False):
+            # Exported expressions have no comparison, but so steep a tanh is exactly a step.
+            beyond = let(f"too_{name}", f"0.5 {sign} 0.5 * tanh(1e+30 * ({_sum([(1, out)], -limit)}))")
+            out = let(name, _sum([(1, f"(1.0 - {beyond}) * {out}"), (limit, beyond)]))
+        let("y", _sum([(self.scaling.y_scale, out)], self.scaling.y_shift))
+        return lines
+
+    def metrics(self, test: Regression) -> dict[str, float]:
+        return {"size": len(self.weights)} | ({"epochs": len(self.history) - 1} if self.history else {})
+
+    def tables(self, test: Regression) -> dict[str, Table]:
+        if not self.history:
+            return {}
+        horizons, errors = map(np.array, zip(*self.history, strict=True))
+        epochs = np.unique(np.geomspace(1, len(errors), STORED_EPOCHS).round().astype(np.int64) - 1)
+        mse = errors[epochs] * self.scaling.y_scale**2
+        return {"training": {"epoch": epochs, "horizon": horizons[epochs], "mse": mse}}
+
+
+def _sum(terms: Iterable[tuple[float, str]], constant: float = 0.0) -> str:
+    parts = [name if weight == 1 else f"{float(weight)!r} * {name}" for weight, name in terms if weight]
+    return " + ".join(parts + [repr(float(constant))] * bool(constant or not parts)).replace("+ -", "- ")
+
+
+@inlined
+def predict_scaled(everything: Any, row: Array) -> float:
+    parameters, weights, (x_shift, x_scale, y_shift, y_scale), low, high, scaled = everything
+    for j in range(len(row)):
+        scaled[j] = (row[j] - x_shift[j]) / x_scale[j]
+    return y_shift + y_scale * at_most(at_least(forward(parameters, weights, scaled), low), high)
