@@ -33,6 +33,8 @@ class Record:
     breaks: tuple[int, ...] = ()  # rows that do not follow on from the row before
     at_rest: bool = False  # every signal was zero before the first row
     truth: Truth | None = None
+    time_name: str | None = None  # the column of times. If it holds plain numbers, `time` is None.
+    step: float | None = None  # between its rows: in seconds, or in the unit of those numbers
 
     def __len__(self) -> int:
         return len(self.y)

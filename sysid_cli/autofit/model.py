@@ -1,0 +1,106 @@
+"""A model of measured data, as `sysid fit` makes it and `model.json` stores it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from sysid_cli.core.errors import InputError
+from sysid_cli.core.interfaces import Identifier, Model
+from sysid_cli.core.lags import Column
+from sysid_cli.core.metrics import sane_range
+from sysid_cli.core.record import Record
+from sysid_cli.core.simulation import Simulation, simulate
+
+
+@dataclass(frozen=True)
+class Member:
+    identifier: Identifier
+    columns: tuple[Column, ...]
+    model: Model
+    label: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class FittedModel:
+    """One or more members. Each is simulated on its own predictions, and the result is their median."""
+
+    members: tuple[Member, ...]
+    equation: Member | None  # the best model that can be read, whether or not it is a member
+    output: str
+    inputs: tuple[str, ...]
+    ranges: dict[str, tuple[float, float]]  # of each signal in training
+    time: str | None = None
+    step: float | None = None
+    about: dict[str, Any] = field(default_factory=dict)  # how it was found, as JSON data
+
+    @classmethod
+    def of(
+        cls,
+        members: Sequence[Member],
+        train: Record,
+        equation: Member | None = None,
+        about: dict[str, Any] | None = None,
+    ) -> Self:
+        signals = {train.output_name: train.y, **train.inputs}
+        ranges = {name: (float(np.nanmin(values)), float(np.nanmax(values))) for name, values in signals.items()}
+        names = train.output_name, tuple(train.inputs)
+        return cls(tuple(members), equation, *names, ranges, train.time_name, train.step, about or {})
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "FittedModel":
+        """Opens a `model.json`, or the one in a folder."""
+        from sysid_cli.autofit.saving import load
+
+        return load(Path(path))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        from sysid_cli.autofit.saving import save
+
+        save(self, Path(path))
+
+    def __repr__(self) -> str:
+        kinds = ", ".join(member.label or member.identifier.kind() for member in self.members)
+        return f"<FittedModel of {self.output!r} from {list(self.inputs)}: {kinds}>"
+
+    @property
+    def columns(self) -> list[Column]:
+        return [column for member in self.members for column in member.columns]
+
+    @property
+    def lag(self) -> int:
+        """How many rows must come before the first prediction."""
+        return max(column.lag for column in self.columns)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """A member that predicts outside these has diverged. They never depend on the data being predicted."""
+        return sane_range(np.array(self.ranges[self.output]))
+
+    def readable(self) -> Self:
+        """The equation alone, as a model."""
+        if self.equation is None:
+            raise InputError("this model was saved without an equation.")
+        return replace(self, members=(self.equation,))
+
+    def run(self, record: Record, rows: range, horizon: int | None = None) -> Simulation:
+        """Predicts `rows` from the outputs before them, starting again from measurements every `horizon` rows."""
+        return median_of(
+            [simulate(member.model, record, member.columns, rows, horizon, self.limits) for member in self.members]
+        )
+
+
+def median_of(runs: Sequence[Simulation]) -> Simulation:
+    """A run is left out from the row at which it diverges. The median diverges once half of the runs have."""
+    if len(runs) == 1:
+        return runs[0]
+    values, length = np.stack([run.y for run in runs]), len(runs[0].y)
+    ends = np.array([length if run.diverged_at is None else run.diverged_at for run in runs])
+    stop = int(np.sort(ends)[(len(runs) - 1) // 2])
+    y, start = np.full(length, np.nan), 0
+    for end in np.unique(ends[ends <= stop]):
+        y[start:end], start = np.median(values[ends >= end, start:end], axis=0), end
+    return Simulation(y, stop if stop < length else None)

@@ -1,0 +1,139 @@
+"""Cutting the wanted columns out of a text table, a block at a time."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sysid_cli.core.errors import InputError
+from sysid_cli.core.record import Indices
+from sysid_cli.data.cells import MISSING, Cells, is_value
+from sysid_cli.data.layout import CELL_END, DATE_THEN_CLOCK, SPACES, Layout, is_comment, split
+
+HEAD_LINES = 500  # the table must start within these
+BLOCK = 1 << 21  # characters
+_TOTALS = re.compile(r"\W*(grand |sub)?(totals?|sum|mean|average|avg|min|max|count)\b", re.IGNORECASE)
+
+
+def head_lines(text: str) -> list[str]:
+    lines = [match[0] for match in itertools.islice(re.finditer(r"^.*$", text, re.MULTILINE), HEAD_LINES)]
+    # A quoted name can hold a line break. Its lines are joined, and blanks keep the count of lines.
+    for index in range(len(lines) - 1):
+        if (
+            re.search(r'(^|[,;\t])"[^"]*$', lines[index])
+            and lines[index].count('"') % 2 == lines[index + 1].count('"') % 2 == 1
+        ):
+            lines[index : index + 2] = "", f"{lines[index]} {lines[index + 1]}"
+    return lines
+
+
+def read_columns(name: str, text: str, layout: Layout, which: list[int]) -> tuple[list[Cells], Indices]:
+    """The text of these columns, and the line of each row."""
+    start = 0
+    for _ in range(layout.start):
+        start = text.index("\n", start) + 1
+    columns: list[list[Cells]] = [[] for _ in which]
+    kept, empty, line = [], [], layout.start + 1
+    for block in _blocks(text, start, _end_of_table(text, start, layout)):
+        lines, separator = _lines(name, block, layout.separator, line)
+        keep, is_empty = _classify(lines, separator, layout.width)
+        numbers = line + np.flatnonzero(keep)
+        lines, line = lines.filter(keep), line + block.count("\n") + 1
+        rows = pc.ascii_split_whitespace(lines) if separator == SPACES else pc.split_pattern(lines, separator)
+        _check_widths(name, rows, numbers, layout)
+        starts, counts = rows.offsets.to_numpy()[:-1], np.diff(rows.offsets.to_numpy())
+        for cells, index in zip(columns, which, strict=True):
+            cells.append(rows.values.take(pa.array(starts + index, mask=counts <= index)))
+        kept.append(numbers)
+        empty.append(is_empty[keep])
+    # One empty row sets blocks apart. Several together are samples that are missing.
+    blank = np.pad(np.concatenate(empty), 1)
+    wanted = ~blank[1:-1] | blank[:-2] | blank[2:]
+    return [pa.chunked_array(cells).filter(wanted) for cells in columns], np.concatenate(kept)[wanted]
+
+
+def _end_of_table(text: str, start: int, layout: Layout) -> int:
+    """Where the data end, and empty rows, totals and closing remarks begin."""
+    end = len(text)
+    while (at := text.rfind("\n", start, end)) >= 0:
+        line = text[at + 1 : end]
+        cells = split(line, layout.separator)
+        # A full row, or any in a table of one column, may be data with a bad cell, which must be reported.
+        is_data = any(is_value(cell) or (cell and cell.lower() in MISSING) for cell in cells)
+        if (is_data or sum(map(bool, cells)) == layout.width) and not (_TOTALS.match(line) or is_comment(line)):
+            break
+        end = at
+    return end
+
+
+def _blocks(text: str, start: int, end: int) -> Iterator[str]:
+    while start < end:
+        stop = text.find("\n", start + BLOCK, end)
+        while stop >= 0 and text.count('"', start, stop) % 2 and stop < start + BLOCK + 10_000:
+            stop = text.find("\n", stop + 1, end)  # not inside a quoted cell
+        stop = end if stop < 0 else stop
+        yield text[start:stop]
+        start = stop + 1
+
+
+def _lines(name: str, block: str, separator: str, first: int) -> tuple[Cells, str]:
+    """One string for each line, and what separates its cells once any quotes are gone."""
+    if '"' in block and separator != CELL_END:
+        block, separator = "\n".join(_unquoted(name, block, separator, first)), CELL_END
+    lines = pc.split_pattern(pa.array([block]), "\n").values
+    if separator == SPACES:
+        lines = pc.ascii_trim_whitespace(lines)
+        if ":" in block:
+            lines = pc.replace_substring_regex(lines, DATE_THEN_CLOCK, r"\1T\2")
+    return lines, separator
+
+
+def _unquoted(name: str, block: str, separator: str, first: int) -> Iterator[str]:
+    if separator == SPACES:
+        block = re.sub(r"(?m)[ \t]+$", "", block).replace("\t", " ")
+    reader, done = csv.reader(io.StringIO(block), delimiter=separator, skipinitialspace=True, strict=True), 0
+    try:
+        for row in reader:
+            if reader.line_num > done + 1:  # a comment for each extra line keeps the count of lines
+                yield CELL_END.join(row).replace("\n", " ") + "\n#" * (reader.line_num - done - 1)
+            else:
+                yield CELL_END.join(row) if row != [""] else "nan"
+            done = reader.line_num
+    except csv.Error as error:
+        raise InputError(f"{name}, row {first + done}: a quote is not closed where its cell ends.") from error
+
+
+def _classify(lines: Cells, separator: str, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which lines are rows of the table, and which of them have only empty cells."""
+    bare = pc.ascii_ltrim(lines, f" \t{separator}")
+    empty = pc.binary_length(bare).to_numpy() == 0
+    keep = ~empty | (width == 1)
+    if empty.any():
+        keep |= pc.match_substring(lines, separator).to_numpy(zero_copy_only=False)
+    for index in np.flatnonzero(pc.match_substring_regex(lines, r"^\s*(#|%|//)").to_numpy(zero_copy_only=False)):
+        keep[index] = not is_comment(lines[index].as_py())
+    return keep, empty
+
+
+def _check_widths(name: str, rows: Cells, lines: Indices, layout: Layout) -> None:
+    """A stray or a lost separator would shift a row's values into other columns."""
+    starts, counts = rows.offsets.to_numpy()[:-1], np.diff(rows.offsets.to_numpy())
+    uneven = np.zeros(len(counts), bool)
+    for column in range(layout.width, counts.max(initial=0)):
+        extra = pc.utf8_trim_whitespace(rows.values.take(pa.array(starts + column, mask=counts <= column)))
+        uneven |= pc.fill_null(pc.binary_length(extra), 0).to_numpy() > 0
+        if uneven.any():
+            break
+    if layout.separator == SPACES:
+        uneven |= (counts < layout.width) & (counts > 0)
+    if uneven.any():
+        index = int(uneven.argmax())
+        raise InputError(
+            f"{name}, row {lines[index]}: it has {counts[index]} cells, but the table has {layout.width} columns. "
+            "Look for a stray or missing separator, and write a missing value as NaN."
+        )
