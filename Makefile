@@ -3,7 +3,7 @@ BIN := .venv/bin
 PEERS := .venv-bench/bin
 CONFIGS := $(wildcard configs/*.yaml)
 
-.PHONY: demo setup test lint test-slow smoke papers bench parity clean
+.PHONY: demo setup test lint test-slow smoke papers docs docs-check bench parity clean
 
 demo: setup  ## Run and plot the headline experiment
 	$(BIN)/sysid run configs/rsrls_nonstationary.yaml
@@ -32,6 +32,12 @@ papers: setup  ## Every config in full, its report, and the verdict on every cla
 	$(BIN)/sysid run $(CONFIGS)
 	$(BIN)/sysid plot results
 	$(BIN)/sysid verify results
+
+docs: papers  ## Regenerate the figures, tables, verdicts and config reference in docs/
+	$(BIN)/python docs/generate.py
+
+docs-check: setup  ## Run the commands in the README and the pages, from a built wheel
+	$(BIN)/pytest -q -m docs
 
 bench: .venv-bench/installed  ## Speed beside other tools; ONLY=filters picks one file of benchmarks/suites
 	$(PEERS)/python -m benchmarks.table $(ONLY)

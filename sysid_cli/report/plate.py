@@ -81,11 +81,11 @@ def grid(rows: int, columns: int, height: float, **sharing: Any) -> tuple[Figure
     return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
 
 
-def panels(count: int, x_label: str, y_label: str, share_y: bool = True) -> tuple[Figure, list[Axes]]:
+def panels(count: int, x_label: str, y_label: str, share_y: bool = True, columns: int = 0) -> tuple[Figure, list[Axes]]:
     """`count` like panels in rows, with the axes labelled at the edges."""
-    columns = 1 if count == 1 else 2 if count in (2, 4) else 3
+    columns = columns or (1 if count == 1 else 2 if count in (2, 4) else 3)
     rows = math.ceil(count / columns)
-    figure, axes = grid(rows, columns, [3.7, 2.7, 2.0][columns - 1], sharey=share_y)
+    figure, axes = grid(rows, columns, 3.7 if count == 1 else 2.7 if count <= 4 else 2.0, sharey=share_y)
     for index, panel in enumerate(axes.flat):
         panel.set_visible(index < count)
         panel.set(xlabel=x_label * (index + columns >= count), ylabel=y_label * (index % columns == 0))
@@ -108,6 +108,16 @@ def spread_out(items: Sequence[Item], most: int) -> list[Item]:
     return (
         [items[index] for index in np.unique(np.linspace(0, len(items) - 1, most).round().astype(int))] if items else []
     )
+
+
+def sub_grid(points: list[dict[str, Any]], most: int) -> list[dict[str, Any]]:
+    """At most so many sweep points, which still form a grid: the longest lists of values are thinned."""
+    values = {key: list(dict.fromkeys(point["values"][key] for point in points)) for key in points[0]["values"]}
+    sizes = {key: len(each) for key, each in values.items()}
+    while math.prod(sizes.values()) > most:
+        sizes[max(sizes, key=sizes.__getitem__)] -= 1
+    kept = {key: spread_out(each, sizes[key]) for key, each in values.items()}
+    return [point for point in points if all(point["values"][key] in kept[key] for key in kept)] or points[:most]
 
 
 def point_title(values: dict[str, Any], width: int = 60) -> str:

@@ -8,13 +8,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from sysid_cli.core.record import Array
-from sysid_cli.report.plate import Plate, add_legend, line_style, panels, point_title, spread_out
+from sysid_cli.report.plate import Plate, add_legend, line_style, panels, point_title, sub_grid
 from sysid_cli.results.estimates import band, noise_floor
 from sysid_cli.results.stored import Results
 
 ORDER = 10
-MAX_PANELS = 12
-DRAWN_POINTS = 500  # on one line; more would be finer than print, and hide the dashes
+MAX_PANELS = 10
+DRAWN_POINTS = 400  # on one line; more would be finer than print, and hide the dashes
 CURVES = {
     "mse": ("MSE", "Squared error against the measured output"),
     "emse": ("EMSE", "Squared error against the noise-free output"),
@@ -24,18 +24,24 @@ CURVES = {
 
 def make(results: Results) -> Iterator[Plate]:
     streamed = [point for point in results.points if point["protocol"] == "prequential"]
-    points = spread_out(streamed, MAX_PANELS)
+    if not streamed:
+        return
+    points = sub_grid(streamed, MAX_PANELS)
+    # One column for each value of the last swept key, if that fits.
+    across = len({tuple(point["values"].values())[-1:] for point in points})
     for name, (title, meaning) in CURVES.items():
         # Without noise, the EMSE is the MSE.
         repeated = name == "emse" and results.curves["emse"].equals(results.curves["mse"])
         if results.curves[name].isna().all() or repeated:
             continue
-        figure, axes = panels(len(points), "Sample", f"{title} (dB)")
+        figure, axes = panels(len(points), "Sample", f"{title} (dB)", columns=across * (across in (2, 3)))
         widths = [_draw(panel, results, point, name) for panel, point in zip(axes, points, strict=True)]
         add_legend(figure)
         caption = f"{meaning}, before each update."
         if not all(point["single_record"] or point["runs"] == 1 for point in points):
-            caption += " Lines are means over the runs that did not diverge or fail; bands are 95% intervals."
+            caption += (
+                " Lines are means over the runs that did not diverge or fail; bands are 95% intervals for one sample."
+            )
         if max(widths) > 1:
             caption += f" Each drawn point averages {max(widths)} samples."
         if len(points) < len(streamed):
@@ -58,7 +64,8 @@ def _draw(panel: Axes, results: Results, point: dict[str, Any], name: str) -> in
         size = -(-len(curve) // drawn)
         steps, mean, error = (_binned(curve[column], size) for column in ("step", name, f"{name}_se"))
         width = max(width, size * int(np.median(np.diff(curve["step"])) if len(curve) > 1 else 1))
-        panel.plot(steps, _decibels(mean), **style)
+        # The first identifier is usually the one in question, so it lies on top.
+        panel.plot(steps, _decibels(mean), **style, zorder=2.9 - results.labels.index(label) / len(results.labels) / 2)
         if runs > 1 and not point["single_record"]:
             low, high = band(mean, error, runs)
             panel.fill_between(steps, _decibels(low), _decibels(high), color=style["color"], alpha=0.18, linewidth=0)

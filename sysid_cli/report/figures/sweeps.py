@@ -13,35 +13,45 @@ from sysid_cli.results.naming import SAMPLES_TO_FLOOR, as_text, in_decibels, met
 from sysid_cli.results.stored import Results
 
 ORDER = 20
+TUNED_FOR = "tuning.metric"
 MAX_COLUMNS, MAX_METRICS = 3, 3
 # These say little beside the others.
 SKIPPED = {"steady_mse", "steady_msd", "train_mse", "ndei", "free_run_ndei", "centres", SAMPLES_TO_FLOOR}
 
 
 def make(results: Results) -> Iterator[Plate]:
-    claimed = [claim["metric"] for claim in results.manifest["claims"] if claim["metric"] in results.metrics]
-    metrics = [name for name in results.headline if name not in SKIPPED]
-    metrics = list(dict.fromkeys(claimed + metrics))[:MAX_METRICS]
-    for key, values in results.sweep.items():
-        if len(values) < 2 or not metrics:
-            continue
-        lines: dict[Any, list[dict[str, Any]]] = {}
-        for point in results.points:
-            others = tuple((other, value) for other, value in point["values"].items() if other != key)
-            lines.setdefault(others, []).append(point)
-        shown = spread_out(list(lines), MAX_COLUMNS)
-        figure, axes = grid(len(metrics), len(shown), 2.3, sharex=True, sharey="row")
-        for column, others in enumerate(shown):
-            for row, metric in enumerate(metrics):
-                _draw(axes[row, column], results, lines[others], key, metric)
-                axes[row, 0].set_ylabel(for_plot(metric_heading(metric), 36))
-            axes[0, column].set_title(point_title(dict(others), 100 // len(shown)))
-            axes[-1, column].set_xlabel(for_plot(key, 100 // len(shown)))
-        add_legend(figure)
-        caption = f"Means over runs against {key}, with 95% intervals. A hollow marker lacks some runs."
-        if len(shown) < len(lines):
-            caption += f" {len(shown)} of the {len(lines)} settings of the other swept keys are shown."
-        yield Plate(f"against_{key}", caption, figure)
+    swept = [key for key, values in results.sweep.items() if len(values) > 1]
+    claimed = [claim["metric"] for claim in results.manifest["claims"]]
+    metrics = claimed + [name for name in results.headline if name not in SKIPPED]
+    # Where tuning is repeated for several metrics, each is shown at the settings that were tuned for it.
+    retuned = TUNED_FOR in swept and len(swept) > 1
+    if retuned:
+        metrics = results.sweep[TUNED_FOR]
+        swept.remove(TUNED_FOR)
+    metrics = [name for name in dict.fromkeys(metrics) if name in results.metrics][:MAX_METRICS]
+    for key in swept if metrics else []:
+        yield _against(results, key, [other for other in swept if other != key], metrics, retuned)
+
+
+def _against(results: Results, key: str, others: list[str], metrics: list[str], retuned: bool) -> Plate:
+    lines: dict[Any, list[dict[str, Any]]] = {}
+    for point in results.points:
+        lines.setdefault(tuple((other, point["values"][other]) for other in others), []).append(point)
+    shown = spread_out(list(lines), MAX_COLUMNS)
+    figure, axes = grid(len(metrics), len(shown), 2.3, sharex=True, sharey="row")
+    for column, fixed in enumerate(shown):
+        for row, metric in enumerate(metrics):
+            points = [point for point in lines[fixed] if not retuned or point["values"][TUNED_FOR] == metric]
+            _draw(axes[row, column], results, points, key, metric)
+            axes[row, 0].set_ylabel(for_plot(metric_heading(metric), 36))
+        axes[0, column].set_title(point_title(dict(fixed), 100 // len(shown)))
+        axes[-1, column].set_xlabel(for_plot(key, 100 // len(shown)))
+    add_legend(figure)
+    caption = f"Means over runs against {key}, with 95% intervals. A hollow marker lacks some runs."
+    caption += " Each metric is shown at the settings that were tuned for it." if retuned else ""
+    if len(shown) < len(lines):
+        caption += f" {len(shown)} of the {len(lines)} settings of the other swept keys are shown."
+    return Plate(f"against_{key}", caption, figure)
 
 
 def _draw(panel: Axes, results: Results, points: list[dict[str, Any]], key: str, metric: str) -> None:
