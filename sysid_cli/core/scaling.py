@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sysid_cli.core.lags import Regression
+from sysid_cli.core.lags import Column, Regression
 from sysid_cli.core.record import Array
 
 # Centring a signal before multiplying changes which products are sparse. So for them it is done only where
@@ -24,12 +24,7 @@ class Scaling(NamedTuple):
     def of(cls, train: Regression, keep_origin: bool = False) -> Self:
         """To zero mean and unit variance. With `keep_origin`, only a dwarfing offset is taken out."""
         output = _moments(train.y, keep_origin)
-        by_signal = {(train.record.output_name, "output"): output}
-        for index, column in enumerate(train.columns):
-            if (column.signal, column.role) not in by_signal:
-                by_signal[column.signal, column.role] = _moments(train.x[:, index], keep_origin)
-        shifts, scales = zip(*(by_signal[column.signal, column.role] for column in train.columns), strict=True)
-        return cls(np.array(shifts), np.array(scales), *output)
+        return cls(*by_signal(train.columns, train.x, keep_origin, output), *output)
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -44,6 +39,19 @@ class Scaling(NamedTuple):
 
     def y(self, values: Array) -> Array:
         return (values - self.y_shift) / self.y_scale
+
+
+def by_signal(
+    columns: tuple[Column, ...], x: Array, keep_origin: bool = False, output: tuple[float, float] | None = None
+) -> tuple[Array, Array]:
+    """The shift and the scale of each regressor. Lags of the output take those of `output`, if it is given."""
+    moments: dict[tuple[str, str], tuple[float, float]]
+    moments = {(column.signal, column.role): output for column in columns if output and column.role == "output"}
+    for index, column in enumerate(columns):
+        if (column.signal, column.role) not in moments:
+            moments[column.signal, column.role] = _moments(x[:, index], keep_origin)
+    shifts, scales = zip(*(moments[column.signal, column.role] for column in columns), strict=True)
+    return np.array(shifts), np.array(scales)
 
 
 def _moments(values: Array, keep_origin: bool) -> tuple[float, float]:

@@ -1,0 +1,1 @@
+"""Pools of candidate terms: one file for each kind."""

@@ -1,0 +1,141 @@
+"""Pools of candidate terms. A `Basis` holds settings, and builds the `Terms` that suit some data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from sysid_cli.core.compilation import inlined, specialise, specialise_inlined
+from sysid_cli.core.errors import InputError
+from sysid_cli.core.lags import Column
+from sysid_cli.core.lanes import LANES, WIDTH, Real, like, numbers, zeros
+from sysid_cli.core.options import Kind
+from sysid_cli.core.record import Array, Indices
+
+MAX_TERMS = 250_000
+MAX_VALUES = 5_000_000_000  # terms times rows
+
+# These stand for a `Formula`'s helpers in the templates below.
+term: Callable[[Any, Any, int], Real]
+shared: Callable[[Any, Any], Real]
+
+
+@inlined
+def _one(parameters: Any, row: Any) -> Real:
+    return like(row[0], 1.0)
+
+
+class Formula(NamedTuple):
+    """Term j is term(parameters, row, j) · shared(parameters, row), for one row or for eight in lanes."""
+
+    parameters: Any
+    term: Callable[[Any, Any, int], Real]
+    shared: Callable[[Any, Any], Real] = _one
+
+
+class Terms(ABC):
+    """Named functions of the regressors, in the user's units and simplest first. None is the constant."""
+
+    # Terms that vary less than this share of the liveliest are never chosen.
+    faint: ClassVar[float] = 0.0
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, indices: Indices) -> Self:
+        """These terms alone."""
+
+    @abstractmethod
+    def formula(self) -> Formula: ...
+
+    @abstractmethod
+    def names(self, x: list[str], latex: bool = False) -> list[str]:
+        """Each term as text or as LaTeX, given the regressors in the same form."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """All that `Basis.restore` needs, as JSON data."""
+
+    def legend(self, x: list[str], latex: bool = False) -> str:
+        """The definition of any function that the names use."""
+        return ""
+
+    def code(self, x: list[str], prefix: str) -> tuple[list[tuple[str, str]], list[str]] | None:
+        """Assignments as in `Model.code`, and then an expression for each term."""
+        return None
+
+    def factors(self) -> list[list[int]] | None:
+        """If the terms are plain products of regressors: the regressors in each."""
+        return None
+
+    def values(self, x: Array) -> Array:
+        """A row for each term and a column for each row of `x`, with spare columns up to a multiple of eight."""
+        groups = -(-len(x) // WIDTH)
+        padded = np.zeros((groups * WIDTH, x.shape[1]))
+        padded[: len(x)] = x
+        rows, values = zeros((groups, x.shape[1]), LANES), np.empty((len(self), groups), LANES)
+        rows["lanes"] = padded.reshape(groups, WIDTH, x.shape[1]).transpose(0, 2, 1)
+        formula = self.formula()
+        fill = specialise(_fill, term=formula.term, shared=formula.shared)
+        fill(formula.parameters, rows, np.empty(groups, LANES), values)
+        return values.view(np.float64)
+
+    def weighted(self, weights: Array, constant: float) -> tuple[Callable[[Any, Array], float], Any]:
+        """A weighted sum of the terms, as `Model.compiled` gives it."""
+        formula = self.formula()
+        predict = specialise_inlined(_weighted_sum, term=formula.term, shared=formula.shared)
+        return predict, (formula.parameters, weights, constant)
+
+
+class Basis(Kind):
+    """A pool of candidate terms."""
+
+    package = "sysid_cli.bases"
+    # What to do about a pool that is too large.
+    remedy: ClassVar[str] = "Use fewer lags."
+    # Whether `build` must see rows, to place its terms among them.
+    needs_rows: ClassVar[bool] = True
+
+    @abstractmethod
+    def count(self, regressors: int, rows: int) -> int:
+        """How many terms `build` would give."""
+
+    @abstractmethod
+    def build(self, columns: tuple[Column, ...], x: Array) -> Terms:
+        """The whole pool for these training rows."""
+
+    @abstractmethod
+    def restore(self, state: dict[str, Any]) -> Terms:
+        """The terms whose `state()` is given."""
+
+    def check(self, regressors: int, rows: int, most: int = MAX_TERMS) -> None:
+        """Refuses a pool of more than `most` terms, or of too many values, without building it."""
+        count = self.count(regressors, rows)
+        if count <= most and count * rows <= MAX_VALUES:
+            return
+        size = f"{count:,} terms, or {8e-9 * count * rows:,.1f} GB" if count < 10**18 else "over 10^18 terms"
+        raise InputError(
+            f"the {self.kind()} pool of {regressors} regressors is too large: {size} on {rows:,} rows. "
+            f"The limits here are {most:,} terms and {8e-9 * MAX_VALUES:.0f} GB. {self.remedy}"
+        )
+
+
+def _fill(parameters: Any, stored_rows: Any, stored_factors: Any, stored_values: Any) -> None:
+    rows, factors, values = numbers(stored_rows), numbers(stored_factors), numbers(stored_values)
+    for k in range(len(rows)):
+        factors[k] = shared(parameters, rows[k])  # noqa: F821
+    # A few rows at a time, so that they stay in the cache while every term reads them.
+    for start in range(0, len(rows), 64):
+        for j in range(len(values)):
+            for k in range(start, min(start + 64, len(rows))):
+                values[j, k] = factors[k] * term(parameters, rows[k], j)  # noqa: F821
+
+
+def _weighted_sum(parameters: Any, row: Array) -> float:
+    terms, weights, constant = parameters
+    total = 0.0
+    for j in range(len(weights)):
+        total += weights[j] * term(terms, row, j)  # noqa: F821
+    return constant + total * shared(terms, row)  # noqa: F821

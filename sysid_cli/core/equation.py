@@ -1,0 +1,84 @@
+"""A weighted sum of named terms, as data, as text and as LaTeX."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sysid_cli.core.lags import Column
+from sysid_cli.core.record import Table
+
+CONSTANT = "1"
+_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+}
+
+
+class Term(NamedTuple):
+    name: str
+    latex: str
+    weight: float
+    standard_error: float  # of a least-squares weight, taking the choice of terms as given
+    contribution: float  # the share of the output's variance that it explains beyond the terms before it
+    digits: int  # enough of the weight that rounding it is lost in the model's error
+
+
+@dataclass(frozen=True)
+class Equation:
+    """In the user's names and units. The terms stand in order of contribution, and the constant is last."""
+
+    output: str
+    terms: list[Term]
+    legend: str = ""
+    latex_legend: str = ""
+
+    def text(self, exact: bool = False) -> str:
+        """With `exact`, every digit of the weights."""
+        line = f"{self.output}[k] = {' '.join(self._summands(exact, latex=False))}"
+        return f"{line}\nwhere {self.legend}" if self.legend else line
+
+    def latex(self, exact: bool = False) -> str:
+        """An `aligned` block for math mode. It needs the amsmath package."""
+        parts = self._summands(exact, latex=True)
+        step = 1 if self.legend else 3
+        lines = [" ".join(parts[start : start + step]) for start in range(0, len(parts), step)]
+        body = " \\\\\n  &\\quad {}".join(lines)
+        legend = f" \\\\\n  &\\text{{where }} {self.latex_legend}" if self.latex_legend else ""
+        output = latex_name(Column(self.output, 0, "output"))
+        return f"\\begin{{aligned}}\n  {output} &= {body}{legend}\n\\end{{aligned}}"
+
+    def table(self) -> Table:
+        numbers = ("weight", "standard_error", "contribution")
+        names: Table = {"term": np.array([term.name for term in self.terms])}
+        return names | {name: np.array([getattr(term, name) for term in self.terms]) for name in numbers}
+
+    def _summands(self, exact: bool, latex: bool) -> list[str]:
+        parts = []
+        for term in self.terms:
+            part = number(abs(term.weight), 17 if exact else term.digits, latex)
+            if term.name != CONSTANT:
+                part += rf"\,{term.latex}" if latex else f"*{term.name}"
+            if term.weight:
+                parts.append(("- " if term.weight < 0 else "+ ") + part)
+        first, *rest = parts or ["+ 0"]
+        return [first.removeprefix("+ ").replace("- ", "-", first.startswith("- ")), *rest]
+
+
+def number(value: float, digits: int, latex: bool = False) -> str:
+    text = repr(float(f"{value:.{digits}g}")).removesuffix(".0")
+    mantissa, _, exponent = text.partition("e")
+    return rf"{mantissa} \times 10^{{{int(exponent)}}}" if latex and exponent else text
+
+
+def latex_name(column: Column) -> str:
+    """A regressor for math mode. Whatever its signal is called stays text."""
+    name = column.signal
+    if not re.fullmatch("[A-Za-z]", name):
+        name = rf"\text{{{' '.join(name.split()).translate(str.maketrans(_LATEX))}}}"
+    return name + column.name.removeprefix(column.signal)

@@ -1,0 +1,138 @@
+"""The correlations among candidate terms, computed only as selection asks for them.
+
+Selection sees every term and the output centred and of unit length. The values themselves are never copied
+to make them so, and a large pool is never held whole: its rows are made again, block by block, for each pass.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from sysid_cli.core.basis import Terms
+from sysid_cli.core.compilation import kernel
+from sysid_cli.core.errors import InputError
+from sysid_cli.core.record import Array, Indices
+
+HELD_BYTES = 200_000_000  # the largest pool that is kept in memory
+BLOCK_BYTES = 8_000_000
+ALIAS = 1 - 1e-13  # two terms that correlate so well are one
+
+# Some rows of the data, and `Terms.values` for them.
+Block = tuple[slice, Array]
+
+
+class Moments(NamedTuple):
+    """Of some terms and, in the last place, of the output."""
+
+    rows: int
+    means: Array
+    norms: Array  # after centring
+    gram: Array  # their correlations
+
+
+class Pool:
+    def __init__(self, blocks: Callable[[], Iterable[Block]], y: Array, held: bool = True, faint: float = 0.0) -> None:
+        self.blocks, self.rows, self.held = blocks, len(y), held
+        self.gram: dict[int, Array] = {}  # rows of the correlation matrix, with the output in the last place
+        y_mean = y.mean()
+        centred, sums = y - y_mean, None
+        for rows, values in blocks():
+            if sums is None:
+                sums = np.zeros((4, len(values) + 1))
+                sums[0, :-1] = values[:, 0]
+            _accumulate(values, centred[rows], sums)
+        assert sums is not None
+        sums[:, -1] = y_mean, centred.sum(), centred @ centred, centred @ centred
+        if not np.isfinite(sums).all():
+            raise InputError("the terms overflow. Give the signals in larger units, or lower the degree.")
+        origin, total, squares, products = sums
+        self.size, self.means = len(origin) - 1, origin + total / len(y)
+        norms = np.sqrt(np.maximum(squares - total * total / len(y), 0.0))
+        self.usable = norms > 1e-13 * np.sqrt(len(y)) * np.abs(self.means)  # not constant, but for rounding
+        if faint:
+            self.usable[:-1] &= norms[:-1] > faint * norms[:-1].max()
+        self.norms = np.where(self.usable, norms, 1.0)
+        self.scales = self.usable / self.norms
+        self.with_output = (products - total * total[-1] / len(y)) * self.scales * self.scales[-1]
+
+    @classmethod
+    def of(cls, terms: Terms, x: Array, y: Array) -> Self:
+        if 8 * len(terms) * len(y) > HELD_BYTES:
+            return cls(lambda: blocks_of(terms, x), y, False, terms.faint)
+        return cls.of_values(terms.values(x), y, terms.faint)
+
+    @classmethod
+    def of_values(cls, values: Array, y: Array, faint: float = 0.0) -> Self:
+        """`values` has a row for each term."""
+        return cls(lambda: [(slice(0, len(y)), values)], y, True, faint)
+
+    def row(self, term: int, promise: Array) -> Array:
+        """The term's correlations. A pass over the pool is dear, so it also serves the terms of most `promise`."""
+        if term not in self.gram:
+            batch, whole = (8, 100) if self.held else (128, 600)
+            if self.size <= whole:
+                self.fetch(np.arange(self.size))
+            else:
+                promise = promise.copy()
+                promise[term], promise[list(self.gram)] = np.inf, -np.inf
+                self.fetch(np.argpartition(promise[:-1], -batch)[-batch:])
+        return self.gram[term]
+
+    def fetch(self, terms: Indices) -> None:
+        products, sums = np.zeros((len(terms), self.size + 1)), np.zeros(len(terms))
+        for rows, padded in self.blocks():
+            values = padded[:, : rows.stop - rows.start]
+            centred = values[terms]
+            centred -= self.means[terms, None]
+            if len(terms) == self.size:
+                products[:, :-1] += centred @ centred.T
+            else:
+                # Centring one side is enough, once what rounding left of its mean is taken out too.
+                products[:, :-1] += (values @ centred.T).T
+                sums += centred.sum(axis=1)
+        if len(terms) < self.size:
+            products -= np.outer(sums, self.means)
+        products *= self.scales[terms, None]
+        products *= self.scales
+        products[:, -1] = self.with_output[terms]
+        self.gram = dict(zip(terms.tolist(), products, strict=True)) | self.gram
+
+    def moments(self, terms: Indices) -> Moments:
+        """Of terms whose rows have been asked for."""
+        which = np.append(terms, self.size)
+        gram = np.array([*(self.gram[term][which] for term in terms.tolist()), self.with_output[which]])
+        return Moments(self.rows, self.means[which], self.norms[which], gram)
+
+
+def blocks_of(terms: Terms, x: Array) -> Iterator[Block]:
+    step = _block_rows(len(terms))
+    for start in range(0, len(x), step):
+        rows = slice(start, min(start + step, len(x)))
+        yield rows, terms.values(x[rows])
+
+
+def pool_memory(terms: int, rows: int, fetched: int) -> int:
+    """About how many bytes a pool needs, with so many rows of correlations."""
+    values = 8 * terms * rows
+    return 2 * (values if values <= HELD_BYTES else 8 * terms * _block_rows(terms)) + 8 * terms * min(fetched, terms)
+
+
+def _block_rows(terms: int) -> int:
+    return max(BLOCK_BYTES // (8 * max(terms, 16)), 128)
+
+
+@kernel
+def _accumulate(values: Array, y: Array, sums: Array) -> None:
+    """Adds to each term's sum, sum of squares and product with `y`, all about the origin in the first row."""
+    for j in range(len(values)):
+        total = squares = products = 0.0
+        origin, row = sums[0, j], values[j]
+        for k in range(len(y)):
+            value = row[k] - origin
+            total += value
+            squares += value * value
+            products += value * y[k]
+        sums[1, j] += total
+        sums[2, j] += squares
+        sums[3, j] += products

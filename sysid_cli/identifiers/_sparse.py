@@ -1,0 +1,118 @@
+"""What the identifiers that weigh a pool of terms share."""
+
+import math
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from sysid_cli.core.basis import MAX_TERMS, Basis, Terms
+from sysid_cli.core.errors import InputError
+from sysid_cli.core.interfaces import Identifier
+from sysid_cli.core.lags import Column, Regression
+from sysid_cli.identifiers._pool import Pool, pool_memory
+from sysid_cli.identifiers._selection import Rule, Step, select
+from sysid_cli.identifiers._sparse_model import Path, SparseModel
+
+DEFAULT_MAX_TERMS = 30
+MAX_FACTOR = 50_000_000  # candidates times chosen terms
+VALIDATION = 0.25
+
+
+class PoolIdentifier(Identifier):
+    basis: Basis = Field(default="polynomial", validate_default=True, description="The pool of terms.")
+
+    extra_metrics = ("recovered",)
+
+    @abstractmethod
+    def choose(self, train: Regression) -> SparseModel: ...
+
+    def fit(self, train: Regression, rng: np.random.Generator) -> SparseModel:
+        if len(train) < 2:
+            raise InputError("a fit needs at least two rows that have all their lags.")
+        self.check(train.columns, len(train))
+        return self.choose(train)
+
+    def restore(self, columns: tuple[Column, ...], state: dict[str, Any]) -> SparseModel:
+        return SparseModel.from_state(columns, self.basis, state)
+
+
+def path_of(train: Regression, terms: Terms, pool: Pool, steps: dict[int, Step], ridge: float = 0.0) -> Path:
+    """Keeps what these models need, and lets go of the pool."""
+    used = np.unique(np.concatenate([step.terms for step in steps.values()]))
+    steps = {size: step._replace(terms=used.searchsorted(step.terms)) for size, step in steps.items()}
+    return Path(train.columns, train.record.output_name, terms.take(used), pool.moments(used), steps, ridge)
+
+
+class Selector(PoolIdentifier):
+    terms: int | None = Field(
+        default=None, ge=1, description="The number of terms, besides the constant. Default: chosen by `stop`."
+    )
+    stop: Literal["aic", "bic", "validation"] = Field(
+        default="bic",
+        description="Chooses the size, unless `terms` fixes it. validation: by one-step error on the last quarter "
+        "of the training rows, before selecting again on all of them.",
+    )
+    max_terms: int | None = Field(
+        default=None, ge=1, description=f"The largest size to try. Default: `terms`, or else {DEFAULT_MAX_TERMS}."
+    )
+    refit: bool = Field(default=False, description="Give the chosen terms their least-squares weights.")
+
+    rule: ClassVar[Rule]
+    replaces: ClassVar[bool] = False
+
+    def check(self, columns: tuple[Column, ...], rows: int) -> None:
+        self.basis.check(len(columns), rows)
+        count = self.basis.count(len(columns), rows)
+        if count * min(self._most(), count, rows) > MAX_FACTOR:
+            most = MAX_FACTOR // count
+            raise InputError(f"at most {most:,} terms can be chosen from {count:,}. Lower `terms` or `max_terms`.")
+
+    def memory(self, columns: tuple[Column, ...], rows: int) -> int:
+        count = min(self.basis.count(len(columns), rows), MAX_TERMS)
+        most = min(self._most(), count, rows)
+        return pool_memory(count, rows, 20 * most) + 24 * count * most
+
+    def choose(self, train: Regression) -> SparseModel:
+        path = self.path(train)
+        size = self.terms or self._best_size(train, path)
+        reached = max(each for each in path.sizes if each <= size)
+        if not self.terms or reached == size:
+            return path.model(reached)
+        step = path.steps[reached]
+        exact = step.sse <= 2 * step.rounding() and reached < len(train) - 1
+        reason = "they fit exactly" if exact else f"that is the rank of the pool on {len(train)} rows"
+        return path.model(reached, f"stopped at {reached} of the {size} terms asked for: {reason}")
+
+    def path(self, train: Regression) -> Path:
+        terms = self.basis.build(train.columns, train.x)
+        pool = Pool.of(terms, train.x, train.y)
+        every_size = self.terms is None or (self.max_terms or 0) >= self.terms
+        path = path_of(train, terms, pool, select(pool, self._most(), self.rule, self.replaces, every_size))
+        if self.refit:
+            path.steps.update({size: _refitted(step, path) for size, step in path.steps.items()})
+        return path
+
+    def _most(self) -> int:
+        return max(self.terms or 0, self.max_terms or 0) or DEFAULT_MAX_TERMS
+
+    def _best_size(self, train: Regression, path: Path) -> int:
+        rows, last = len(train), path.steps[path.sizes[-1]]
+        if last.sse <= 2 * last.rounding() and 2 * len(last.terms) < rows:
+            return len(last.terms)
+        if self.stop == "validation" and rows >= 4:
+            cut = round(rows * (1 - VALIDATION))
+            early = self.path(train[:cut])
+            return early.sizes[int(early.errors(train[cut:]).argmin())]
+        # Both criteria fall without bound as the terms near the rows in number, so they may use only half.
+        penalty = 2.0 if self.stop == "aic" else math.log(rows)
+        scores = {size: rows * math.log(max(step.sse, 1e-300)) + penalty * size for size, step in path.steps.items()}
+        return min((size for size in scores if 2 * size <= rows), key=scores.__getitem__)
+
+
+def _refitted(step: Step, path: Path) -> Step:
+    gram = path.moments.gram
+    with_output = gram[-1, step.terms]
+    weights = np.linalg.solve(gram[np.ix_(step.terms, step.terms)], with_output)
+    return Step(step.terms, weights, max(float(gram[-1, -1] - weights @ with_output), 0.0))

@@ -1,0 +1,176 @@
+"""A model that is a constant and a weighted sum of terms."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from sysid_cli.core.basis import Basis, Terms
+from sysid_cli.core.equation import CONSTANT, Equation, Term, latex_name
+from sysid_cli.core.interfaces import Model
+from sysid_cli.core.lags import Column, Regression
+from sysid_cli.core.record import Array, Table
+from sysid_cli.core.simulation import predict_rows
+from sysid_cli.identifiers._factor import FREE, Factor
+from sysid_cli.identifiers._pool import Moments, blocks_of
+from sysid_cli.identifiers._selection import Step
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class SparseModel(Model):
+    """In each array the constant has the last place."""
+
+    columns: tuple[Column, ...]
+    output: str
+    terms: Terms
+    weights: Array
+    standard_errors: Array
+    contributions: Array
+    precisions: Array  # how far each weight may be rounded
+    path: "Path | None" = field(default=None, repr=False)  # a restored model has none
+    remark: str = ""
+
+    @classmethod
+    def from_state(cls, columns: tuple[Column, ...], basis: Basis, state: dict[str, Any]) -> Self:
+        terms = basis.restore(state["terms"])
+        arrays = [np.array(state[name], float) for name in _ARRAYS]
+        if any(array.shape != (len(terms) + 1,) for array in arrays):
+            raise ValueError("the weights do not match the terms")
+        weights, errors, contributions, precisions = arrays
+        return cls(columns, state["output"], terms, weights, errors, contributions, precisions)
+
+    def state(self) -> dict[str, Any]:
+        arrays = {name: getattr(self, name).tolist() for name in _ARRAYS}
+        return {"format": FORMAT, "output": self.output, "terms": self.terms.state(), **arrays}
+
+    def predict(self, x: Array) -> Array:
+        if np.shape(x)[1:] != (len(self.columns),):
+            raise ValueError(f"expected rows of {len(self.columns)} regressors, got the shape {np.shape(x)}")
+        return predict_rows(self.compiled(), x)
+
+    def compiled(self) -> tuple[Callable[[Any, Array], float], Any]:
+        return self.terms.weighted(self.weights[:-1], float(self.weights[-1]))
+
+    def term_values(self, x: Array) -> Array:
+        """A column for each weight."""
+        return np.column_stack([self.terms.values(x)[:, : len(x)].T, np.ones(len(x))])
+
+    def code(self, x: list[str], prefix: str) -> list[tuple[str, str]] | None:
+        if (code := self.terms.code(x, prefix)) is None:
+            return None
+        *weights, constant = self.weights.tolist()
+        lines = [*code[0], (f"{prefix}sum0", repr(constant))]
+        for index, (weight, term) in enumerate(zip(weights, code[1], strict=True)):
+            lines.append((f"{prefix}sum{index + 1}", f"{prefix}sum{index} + ({weight!r}) * ({term})"))
+        return lines
+
+    def equation(self) -> Equation:
+        text, latex = [column.name for column in self.columns], [latex_name(column) for column in self.columns]
+        names = zip([*self.terms.names(text), CONSTANT], [*self.terms.names(latex, True), CONSTANT], strict=True)
+        terms = []
+        for (name, latex_form), *numbers in zip(names, *(getattr(self, a).tolist() for a in _ARRAYS), strict=True):
+            weight, error, contribution, precision = numbers
+            digits = math.ceil(math.log10(max(abs(weight) / precision, 100.0))) + 1
+            terms.append(Term(name, latex_form, weight, error, contribution, min(digits, 17)))
+        return Equation(self.output, terms, self.terms.legend(text), self.terms.legend(latex, True))
+
+    def note(self) -> str:
+        return self.remark
+
+    def metrics(self, test: Regression) -> dict[str, float]:
+        metrics = {"size": float(len(self.terms))}
+        if (true := self._true_terms(test)) is not None:
+            metrics["recovered"] = float(all(true[0]) and len(true[0]) == true[1])
+        return metrics
+
+    def tables(self, test: Regression) -> dict[str, Table]:
+        equation = self.equation()
+        tables = {"terms": equation.table()}
+        if (true := self._true_terms(test)) is not None:
+            tables["terms"]["true"] = np.array([*true[0], np.nan])
+        tables["equations"] = {"text": np.array([equation.text()]), "latex": np.array([equation.latex()])}
+        return tables | ({"paths": self.path.table(test)} if self.path and len(self.path.steps) > 1 else {})
+
+    def _true_terms(self, test: Regression) -> tuple[list[bool], int] | None:
+        """For scoring only: which terms the plant has too, and how many it has."""
+        truth, products = test.record.truth, self.terms.factors()
+        if products is None or not (truth and truth.plant) or (true := truth.plant.true_terms()) is None:
+            return None
+        return [tuple(sorted(self.columns[i][:2] for i in product)) in true for product in products], len(true)
+
+
+_ARRAYS = ("weights", "standard_errors", "contributions", "precisions")
+
+
+@dataclass(frozen=True)
+class Path:
+    """The model of every size that one selection passed. It holds only the terms that some of them use."""
+
+    columns: tuple[Column, ...]
+    output: str
+    terms: Terms
+    moments: Moments
+    steps: dict[int, Step]
+    ridge: float = 0.0
+
+    @property
+    def sizes(self) -> list[int]:
+        return list(self.steps)
+
+    def model(self, size: int, remark: str = "") -> SparseModel:
+        step, (rows, means, norms, gram) = self.steps[size], self.moments
+        which = np.append(step.terms, -1)
+        gram = gram[np.ix_(which, which)] + self.ridge * np.diag(which >= 0)
+        order, contributions = _by_contribution(gram)
+        chosen = step.terms[order]
+
+        noise = norms[-1] * math.sqrt(max(step.sse, step.rounding()) / max(rows - size - 1, 1))
+        # The centred weights have the covariance noise² · G⁻¹, or with a ridge noise² · G⁻¹(G − ridge)G⁻¹.
+        inverse = np.linalg.inv(gram[np.ix_(order, order)])
+        covariance = inverse - self.ridge * inverse @ inverse if self.ridge else inverse
+        offsets = means[chosen] / norms[chosen]
+        variances = np.append(np.diag(covariance) / norms[chosen] ** 2, 1 / rows + offsets @ covariance @ offsets)
+        magnitudes = np.append(np.hypot(means[chosen], norms[chosen] / math.sqrt(rows)), 1.0)
+
+        weights = self._weights(step)[np.append(chosen, -1)]
+        if abs(weights[-1]) < 1e-13 * np.abs(weights) @ magnitudes:
+            weights[-1] = 0.0  # nothing but rounding
+        errors, precisions = noise * np.sqrt(np.abs(variances)), 1e-3 * noise / magnitudes
+        terms, shares = self.terms.take(chosen), np.append(contributions, 0.0)
+        return SparseModel(self.columns, self.output, terms, weights, errors, shares, precisions, self, remark)
+
+    def errors(self, rows: Regression) -> Array:
+        """The one-step MSE of each size on these rows."""
+        weights, total = np.array([self._weights(step) for step in self.steps.values()]), np.zeros(len(self.steps))
+        for part, values in blocks_of(self.terms, rows.x):
+            y = rows.y[part]
+            total += np.square(weights[:, :-1] @ values[:, : len(y)] + weights[:, -1:] - y).sum(axis=1)
+        return total / len(rows)
+
+    def table(self, test: Regression) -> Table:
+        train = np.array([step.sse for step in self.steps.values()]) * self.moments.norms[-1] ** 2 / self.moments.rows
+        return {"size": np.array(self.sizes), "train_mse": train, "one_step_mse": self.errors(test)}
+
+    def _weights(self, step: Step) -> Array:
+        """In the user's units, for all the path's terms and the constant."""
+        means, norms = self.moments.means, self.moments.norms
+        weights = np.zeros(len(means))
+        weights[step.terms] = step.weights * norms[-1] / norms[step.terms]
+        weights[-1] = means[-1] - weights @ means
+        return weights
+
+
+def _by_contribution(gram: Array) -> tuple[list[int], list[float]]:
+    """The terms in the order of forward selection among themselves, and their error reduction ratios."""
+    size = len(gram) - 1
+    factor, shares = Factor(gram[-1], np.diag(gram) > 0, size + 1), {}
+    factor.stats[FREE] = np.diag(gram)
+    while (term := factor.most_significant(0.0)) >= 0:
+        if factor.add(term, gram[term]):
+            shares[term] = factor.z.item(factor.size - 1, -1) ** 2
+    shares |= {term: 0.0 for term in range(size) if term not in shares}
+    return list(shares), list(shares.values())
