@@ -34,7 +34,9 @@ def known_metrics(protocol: str) -> list[str]:
 
 def headline_metrics(available: set[str]) -> list[str]:
     """The metrics that a summary shows, of those that an experiment has."""
-    if "steady_msd" in available:
+    if {"steady_mse", "train_mse"} <= available:  # both protocols, in one sweep
+        wanted = ["one_step_mse", "one_step_emse", "ndei", "free_run_emse", "size"]
+    elif "steady_msd" in available:
         wanted = ["transient_emse", "after_change_emse", "steady_emse", "steady_mse", "steady_msd"]
     elif "steady_mse" in available:
         wanted = ["one_step_mse", "ndei", "steady_emse", "size", "centres"]
@@ -81,8 +83,10 @@ def sweep_labels(values: list[Any]) -> list[Any]:
         return values
     if types <= {int, float}:
         return [float(value) for value in values]
-    kinds = [str(value["kind"]) if isinstance(value, dict) and "kind" in value else as_text(value) for value in values]
-    return kinds if len(set(kinds)) == len(kinds) else [as_text(value) for value in values]
+    names = [
+        as_text(value.get("name", value.get("kind", value)) if isinstance(value, dict) else value) for value in values
+    ]
+    return names if len(set(names)) == len(names) else [as_text(value) for value in values]
 
 
 def as_text(value: Any) -> str:

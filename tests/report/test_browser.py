@@ -16,7 +16,8 @@ LABEL = "<script>document.title='ran'</script>"
 
 # A window cannot be as narrow as a phone, but a frame can.
 HARNESS = """<iframe width="360" srcdoc="{page}"></iframe><iframe width="1400" srcdoc="{page}"></iframe>
-<script>onload = () => document.body.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {{
+<script>const frames = [...document.querySelectorAll("iframe")];
+onload = () => document.body.textContent = JSON.stringify(frames.map(frame => {{
   const page = frame.contentDocument, root = page.documentElement;
   return {{title: page.title, text: page.body.innerText, overflow: root.scrollWidth - root.clientWidth,
            images: [...page.images].map(image => image.naturalWidth > 0 && image.width > 250)}};
