@@ -4,7 +4,7 @@ A column's name is all that is needed to compute it: `hour_sin2` is the second h
 `weekday_is_0` is 1 on Mondays.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,11 +42,11 @@ def calendar_signal(time: NDArray[np.datetime64], name: str) -> Array:
     return np.where(np.isnat(time), np.nan, values)
 
 
-def _position(time: NDArray[np.datetime64], cycle: str) -> tuple[Array, Array | float]:
+def _position(time: NDArray[np.datetime64], cycle: str) -> tuple[Any, Any]:
     """How far into the cycle each time is, and the cycle's length, in hours or in whole days."""
     days = time.astype("datetime64[D]")
     if cycle == "hour":
-        return np.asarray((time - days) / np.timedelta64(1, "h"), np.float64), 24.0
+        return (time - days) / np.timedelta64(1, "h"), 24.0
     if cycle == "weekday":
         return (days.astype(np.int64) + 3) % 7.0, 7.0  # 1 January 1970 was a Thursday
     years = time.astype("datetime64[Y]")
