@@ -48,11 +48,14 @@ class Monomials(Terms):
     def __len__(self) -> int:
         return len(self.indices)
 
+    def regressors(self) -> int:
+        return len(self.origin)
+
     def take(self, indices: Indices) -> Self:
         return replace(self, indices=self.indices[indices])
 
     def formula(self) -> Formula:
-        return Formula((self.indices, self.origin), _product)
+        return Formula((self.indices, self.origin), _product, _add_slopes)
 
     def factors(self) -> list[list[int]]:
         return [[index for index in row if index >= 0] for row in self.indices.tolist()]
@@ -86,3 +89,17 @@ def _product(parameters: Any, row: Any, j: int) -> Real:
         i = np.uint64(indices[j, place])
         value *= row[i] - origin[i]
     return value
+
+
+@inlined
+def _add_slopes(parameters: Any, row: Array, j: int, weight: float, slopes: Array) -> None:
+    indices, origin = parameters
+    for place in range(indices.shape[1]):
+        if indices[j, place] < 0:
+            break
+        others = weight
+        for other in range(indices.shape[1]):
+            if other != place and indices[j, other] >= 0:
+                i = np.uint64(indices[j, other])
+                others *= row[i] - origin[i]
+        slopes[np.uint64(indices[j, place])] += others

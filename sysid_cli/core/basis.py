@@ -26,12 +26,23 @@ def _one(parameters: Any, row: Any) -> Real:
     return like(row[0], 1.0)
 
 
+@inlined
+def _no_slopes(parameters: Any, row: Array, weight: float, slopes: Array) -> None:
+    pass
+
+
 class Formula(NamedTuple):
-    """Term j is term(parameters, row, j) · shared(parameters, row), for one row or for eight in lanes."""
+    """Term j is term(parameters, row, j) · shared(parameters, row), for one row or for eight in lanes.
+
+    `add_slopes(parameters, row, j, weight, slopes)` adds weight times the gradient of `term` to `slopes`, and
+    `add_shared_slopes(parameters, row, weight, slopes)` does so for the logarithm of `shared`.
+    """
 
     parameters: Any
     term: Callable[[Any, Any, int], Real]
+    add_slopes: Callable[[Any, Array, int, float, Array], None]
     shared: Callable[[Any, Any], Real] = _one
+    add_shared_slopes: Callable[[Any, Array, float, Array], None] = _no_slopes
 
 
 class Terms(ABC):
@@ -42,6 +53,10 @@ class Terms(ABC):
 
     @abstractmethod
     def __len__(self) -> int: ...
+
+    @abstractmethod
+    def regressors(self) -> int:
+        """How many a row must have."""
 
     @abstractmethod
     def take(self, indices: Indices) -> Self:

@@ -11,6 +11,7 @@ from sysid_cli.core.basis import MAX_TERMS, Basis, Terms
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.interfaces import Identifier
 from sysid_cli.core.lags import Column, Regression
+from sysid_cli.core.training import Horizon
 from sysid_cli.identifiers._pool import Pool, pool_memory
 from sysid_cli.identifiers._selection import Rule, Step, select
 from sysid_cli.identifiers._sparse_model import Path, SparseModel
@@ -22,6 +23,10 @@ VALIDATION = 0.25
 
 class PoolIdentifier(Identifier):
     basis: Basis = Field(default="polynomial", validate_default=True, description="The pool of terms.")
+    refine: Horizon | None = Field(
+        default=None, description="Then train the weights on the error over so many steps, or with `free` in free run."
+    )
+    refine_epochs: int = Field(default=30, ge=1, description="The most epochs in each stage of that training.")
 
     extra_metrics = ("recovered",)
 
@@ -32,7 +37,8 @@ class PoolIdentifier(Identifier):
         if len(train) < 2:
             raise InputError("a fit needs at least two rows that have all their lags.")
         self.check(train.columns, len(train))
-        return self.choose(train)
+        model = self.choose(train)
+        return model.refined(train, self.refine, self.refine_epochs) if self.refine else model
 
     def restore(self, columns: tuple[Column, ...], state: dict[str, Any]) -> SparseModel:
         return SparseModel.from_state(columns, self.basis, state)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +13,10 @@ from sysid_cli.core.interfaces import Model
 from sysid_cli.core.lags import Column, Regression
 from sysid_cli.core.record import Array, Table
 from sysid_cli.core.simulation import predict_rows
+from sysid_cli.core.training import Horizon
 from sysid_cli.identifiers._factor import FREE, Factor
 from sysid_cli.identifiers._pool import Moments, blocks_of
+from sysid_cli.identifiers._refinement import Trainable
 from sysid_cli.identifiers._selection import Step
 
 FORMAT = 1
@@ -38,8 +40,8 @@ class SparseModel(Model):
     def from_state(cls, columns: tuple[Column, ...], basis: Basis, state: dict[str, Any]) -> Self:
         terms = basis.restore(state["terms"])
         arrays = [np.array(state[name], float) for name in _ARRAYS]
-        if any(array.shape != (len(terms) + 1,) for array in arrays):
-            raise ValueError("the weights do not match the terms")
+        if terms.regressors() != len(columns) or any(array.shape != (len(terms) + 1,) for array in arrays):
+            raise ValueError("the terms do not match the weights or the regressors")
         weights, errors, contributions, precisions = arrays
         return cls(columns, state["output"], terms, weights, errors, contributions, precisions)
 
@@ -54,6 +56,13 @@ class SparseModel(Model):
 
     def compiled(self) -> tuple[Callable[[Any, Array], float], Any]:
         return self.terms.weighted(self.weights[:-1], float(self.weights[-1]))
+
+    def refined(self, train: Regression, horizon: Horizon = "free", epochs: int = 30) -> Self:
+        """The same terms, with weights that are trained from these on k-step or free-run error."""
+        if not len(self.terms):
+            return self
+        weights, errors = Trainable.of(self.terms, train).train(self.weights, train, horizon, epochs)
+        return replace(self, weights=weights, standard_errors=errors)
 
     def term_values(self, x: Array) -> Array:
         """A column for each weight."""
