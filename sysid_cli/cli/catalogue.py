@@ -10,7 +10,9 @@ from sysid_cli.core.errors import InputError, suggest
 from sysid_cli.core.interfaces import Plant
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.options import Kind, Options, plain
+from sysid_cli.data.datasets import DATASETS
 from sysid_cli.data.noise import Noise
+from sysid_cli.data.source import Data
 from sysid_cli.experiment.config import Extras, Setup, Tuning
 from sysid_cli.experiment.document import Document
 from sysid_cli.experiment.evaluation import Evaluation
@@ -43,7 +45,14 @@ def families() -> dict[str, dict[str, type[Options]]]:
 
 def blocks() -> dict[str, type[Options]]:
     """The blocks of a config that have no kind, by their key."""
-    return {"noise": Noise, "regressors": Regressors, "evaluate": Evaluation, "tuning": Tuning, "claims": Claim}
+    return {
+        "data": Data,
+        "noise": Noise,
+        "regressors": Regressors,
+        "evaluate": Evaluation,
+        "tuning": Tuning,
+        "claims": Claim,
+    }
 
 
 def options_of(kind: type[Options]) -> Iterator[Option]:
@@ -61,6 +70,7 @@ def describe_all() -> str:
     sections = {
         heading: {name: summary_of(kind) for name, kind in kinds.items()} for heading, kinds in families().items()
     }
+    sections["Data sets"] = {name: dataset.summary for name, dataset in DATASETS.items()}
     sections["Config blocks"] = {"config": "The top-level keys."} | {n: summary_of(k) for n, k in blocks().items()}
     sections["Configs"] = {name: Document.read(file).data.get("title", "") for name, file in shipped_configs().items()}
     texts = [
@@ -73,13 +83,31 @@ def describe_all() -> str:
 def describe_one(name: str) -> str:
     if name in shipped_configs():
         return shipped_configs()[name].read_text(encoding="utf-8").rstrip()
+    if name in DATASETS:
+        return _describe_dataset(name)
     entries: dict[str, list[type[Options]]] = {"config": [Setup, Extras]}
     for kinds in [*families().values(), blocks()]:
         for key, kind in kinds.items():
             entries.setdefault(key, []).append(kind)
     if name not in entries:
-        raise InputError(f"nothing is called '{name}'. {suggest(name, [*entries, *shipped_configs()])}")
+        raise InputError(f"nothing is called '{name}'. {suggest(name, [*entries, *DATASETS, *shipped_configs()])}")
     return "\n\n".join(_describe(name, kind) for kind in entries[name])
+
+
+def _describe_dataset(name: str) -> str:
+    dataset = DATASETS[name]
+    facts = {
+        "use": f"data: {{dataset: {name}}}",
+        "output": dataset.names[0],
+        "inputs": ", ".join(dataset.names[1:]) or "none",
+        **dataset.split(),
+        "regressors": as_text(dataset.lags),
+        "credit": dataset.credit,
+        "licence": dataset.licence,
+    }
+    if dataset.file:
+        facts |= {"source": dataset.file.url, "copy": dataset.file.local() or "not on this machine yet"}
+    return "\n".join([f"{name}: {dataset.summary}", *(f"  {key}: {value}" for key, value in facts.items())])
 
 
 def _describe(name: str, kind: type[Options]) -> str:

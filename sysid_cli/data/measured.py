@@ -46,7 +46,7 @@ def read_record(
             if np.isnan(values).all():
                 where = f"{source}: " if isinstance(source, str | os.PathLike) else ""
                 raise InputError(f"{where}column '{name}' has no value in the rows that were read.")
-    return _joined(records)
+    return joined(records)
 
 
 def as_list(u: Choice | Sequence[Choice]) -> list[Choice]:
@@ -103,7 +103,8 @@ def _timed(record: Record, clock: Times, name: str, source: str) -> Record:
     )
 
 
-def _joined(records: list[Record]) -> Record:
+def joined(records: list[Record]) -> Record:
+    """The recordings one after another, with breaks between them, under the names of the first."""
     first = records[0]
     if len(records) == 1:
         return first

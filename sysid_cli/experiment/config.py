@@ -41,7 +41,7 @@ class Setup(Scenario):
     runs: int | None = Field(
         default=None, ge=1, le=MAX_RUNS, description="Monte Carlo runs. Default: 100, or 1 on a single record."
     )
-    regressors: Regressors | None = Field(default=None, description="The lags. Each plant has a default.")
+    regressors: Regressors | None = Field(default=None, description="The lags. Each plant and data set has a default.")
     basis: dict[str, Any] | str | None = Field(
         default=None, description="The pool of terms, for every identifier that takes one and names none."
     )
@@ -54,7 +54,7 @@ class Setup(Scenario):
 
     def scenario(self) -> Scenario:
         values = {name: getattr(self, name) for name in Scenario.model_fields}
-        values["input"] = self.signal()
+        values["input"] = None if self.data else self.signal()
         return Scenario.model_construct(**values)
 
 

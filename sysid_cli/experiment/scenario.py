@@ -1,19 +1,20 @@
-"""The data of each run: a plant, its input and its noise, split for scoring."""
+"""The data of each run: a plant with its input and noise, or measurements, split for scoring."""
 
 from dataclasses import replace
 from enum import IntEnum
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from sysid_cli.core.errors import Diverged
+from sysid_cli.core.errors import Diverged, OptionError
 from sysid_cli.core.interfaces import Plant
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.options import Options
 from sysid_cli.core.record import Record, Truth
 from sysid_cli.data.noise import Noise
 from sysid_cli.data.signals import Signal
+from sysid_cli.data.source import Data
 from sysid_cli.experiment.evaluation import Case, Evaluation, Part, validation_case
 
 MAX_SAMPLES = 100_000_000
@@ -34,21 +35,51 @@ class Scenario(Options):
 
     seed: int = Field(default=1, ge=0, description="Fixes every random number.")
     samples: int = Field(default=1000, ge=2, le=MAX_SAMPLES, description="Length of each simulated record.")
-    plant: Plant = Field(description="The system to identify.")
+    plant: Plant | None = Field(default=None, description="The system to simulate and identify.")
+    data: Data | None = Field(default=None, description="Measurements, in place of plant, input, noise and samples.")
     input: Signal | None = Field(default=None, description="The plant's input. Each plant has a default.")
     noise: Noise = Field(default=Noise(), description="By default there is none.")
     evaluate: Evaluation = Field(default=Evaluation(), description="How models are scored.")
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.data is None:
+            if self.plant is None:
+                raise OptionError("'plant' is missing. Give a plant to simulate, or measured 'data'.")
+            return self
+        for block, at, keys in (
+            (self, (), ("plant", "input", "noise", "samples")),
+            (self.evaluate, ("evaluate",), ("test_input", "second_input", "test_samples")),
+        ):
+            for key in keys:
+                if key in block.model_fields_set and getattr(block, key) is not None:
+                    raise OptionError("applies only to a simulated plant. Remove it, or remove 'data'.", *at, key)
+        return self
+
+    @property
+    def _plant(self) -> Plant:
+        assert self.plant is not None
+        return self.plant
+
+    def plain(self) -> dict[str, Any]:
+        if self.data is None:
+            return {key: value for key, value in super().plain().items() if key != "data"}
+        # The digest makes results follow edits to the file.
+        data = self.data.plain() | {"values": self.data.loaded.digest}
+        return {"seed": self.seed, "data": data, "evaluate": self._evaluation().plain()}
+
     def signal(self) -> Signal:
-        return self.input or Signal.model_validate(self.plant.default_input())
+        return self.input or Signal.model_validate(self._plant.default_input())
 
     def regressors_by_default(self) -> Regressors:
-        return self.plant.regressors()
+        return self.data.regressors() if self.data else self._plant.regressors()
 
     def is_single_record(self) -> bool:
         """Whether every run has the same data."""
-        random_input = bool(self.plant.input_names()) and self.signal().is_random()
-        return not (random_input or self.plant.is_random() or not self.noise.is_silent())
+        if self.data:
+            return True
+        random_input = bool(self._plant.input_names()) and self.signal().is_random()
+        return not (random_input or self._plant.is_random() or not self.noise.is_silent())
 
     def tunes_on_fresh_runs(self) -> bool:
         """Otherwise tuning keeps to the training rows, since test rows can be much the same in every run."""
@@ -56,18 +87,28 @@ class Scenario(Options):
 
     def outline(self) -> Record:
         """A record without rows that has the names of the real ones."""
-        return Record(np.zeros(0), {name: np.zeros(0) for name in self.plant.input_names()})
+        if self.data:
+            return self.data.record.head(0)
+        return Record(np.zeros(0), {name: np.zeros(0) for name in self._plant.input_names()})
 
     def split(self) -> tuple[range, range]:
-        return self.evaluate.split(self.samples, self.is_single_record())
+        length = len(self.data.record) if self.data else self.samples
+        return self._evaluation().split(length, self.is_single_record())
+
+    def _evaluation(self) -> Evaluation:
+        """A public data set brings its own split, unless the config says which rows to train on."""
+        usual = self.data.usual_split() if self.data and self.evaluate.train is None else {}
+        unset = {key: value for key, value in usual.items() if getattr(self.evaluate, key) is None}
+        return self.evaluate.model_copy(update=unset) if unset else self.evaluate
 
     def facts(self) -> dict[str, Any]:
         """What a report needs to know about the data."""
         return {
             "protocol": self.evaluate.protocol,
             "single_record": self.is_single_record(),
-            "change_at": self.plant.change_at(self.samples),
+            "change_at": self.plant.change_at(self.samples) if self.plant else None,
             "output": self.outline().output_name,
+            "data": self.data.loaded.sources if self.data else [],
         }
 
     def rng(self, tuning: bool, run: int, stream: Stream, part: int = 0) -> np.random.Generator:
@@ -79,7 +120,7 @@ class Scenario(Options):
         """The data of a reported run or, given the share of rows for `validation`, of a tuning run."""
         tuning, settings = validation is not None, self.evaluate
         train, test = self.split()
-        record = self._simulate(self.signal(), self.samples, tuning, run)
+        record = self.data.record if self.data else self._simulate(self.signal(), self.samples, tuning, run)
         if validation is not None and not self.tunes_on_fresh_runs():
             return validation_case(Part(record, train), validation)
 
@@ -97,17 +138,17 @@ class Scenario(Options):
         self, signal: Signal, samples: int, tuning: bool, run: int, part: int = 0, noise_as: Truth | None = None
     ) -> Record:
         rng = self.rng(tuning, run, Stream.INPUT, part)
-        inputs = {name: signal.generate(samples, rng) for name in self.plant.input_names()}
-        truth = self.plant.simulate(inputs, samples, self.rng(tuning, run, Stream.PLANT))
+        inputs = {name: signal.generate(samples, rng) for name in self._plant.input_names()}
+        truth = self._plant.simulate(inputs, samples, self.rng(tuning, run, Stream.PLANT))
         variance = noise_as.noise_variance if noise_as else self.noise.variance_for(truth.output)
         noise = np.sqrt(variance) * self.rng(tuning, run, Stream.NOISE, part).standard_normal(samples)
         if self.noise.enters == "equation":
-            y = self.plant.disturb(inputs, truth, noise)
+            y = self._plant.disturb(inputs, truth, noise)
             truth = replace(truth, output=y - noise)
         else:
             y = truth.output + noise
         if not np.abs(y).max() < BLOWN_UP:
             raise Diverged("the plant itself blew up")
         # A holdout fit takes its first lags from the record, as it must with measurements.
-        at_rest = self.plant.at_rest() and self.evaluate.protocol == "prequential"
+        at_rest = self._plant.at_rest() and self.evaluate.protocol == "prequential"
         return Record(y, inputs, at_rest=at_rest, truth=replace(truth, noise_variance=variance, plant=self.plant))
