@@ -1,0 +1,1 @@
+"""What the kernel identifiers share. `krls` is the evolving model held to one rule."""

@@ -1,0 +1,89 @@
+"""The streaming model around a rule base."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sysid_cli.core.errors import InputError
+from sysid_cli.core.interfaces import StreamingModel
+from sysid_cli.core.lags import Column, Regression
+from sysid_cli.core.record import Array, Table
+from sysid_cli.core.simulation import predict_rows
+from sysid_cli.identifiers._kernel import stream
+from sysid_cli.identifiers._kernel.clusters import chi_squared
+from sysid_cli.identifiers._kernel.history import History, cluster_tables
+from sysid_cli.identifiers._kernel.moments import checked, checked_rows
+from sysid_cli.identifiers._kernel.rules import RuleBase
+from sysid_cli.identifiers._kernel.saving import load, save
+from sysid_cli.identifiers._kernel.settings import KernelSettings
+
+
+class KernelModel(StreamingModel):
+    def __init__(self, settings: KernelSettings, columns: tuple[Column, ...]) -> None:
+        settings.check(columns, 0)
+        self.rules = RuleBase(settings, len(columns))
+        structure = self.rules.structure
+        boundary = chi_squared(structure.coverage, len(columns))
+        clips = settings.trend == "linear"
+        self.habits = stream.Habits(settings.scale, clips, settings.threshold, structure.max_rules, boundary)
+        self.predictor, self.history = self.rules.predictor(), History()
+        self.restored = False
+
+    def learn(self, x: Array, y: Array, weights: Array | None = None) -> Array:
+        """A row of weight 2 counts as two rows in the least-squares fit."""
+        return self.learn_late(x, y, 0, weights)
+
+    def learn_late(self, x: Array, y: Array, delay: int, weights: Array | None = None) -> Array:
+        rules = self.rules
+        x, y = checked(x, y, rules.inputs)
+        weights = np.ones(len(y)) if weights is None else checked(x, weights, rules.inputs)[1]
+        if (weights < 0).any():
+            raise InputError("a row's weight cannot be negative.")
+        if self.restored:
+            rules.relearn_all()
+            self.restored = False
+        predictions = np.empty(len(y))
+        if delay:
+            predictions[:delay] = self.predict(x[:delay])
+        state = (self.predictor, rules.moments, rules.clusters, rules.models, self.habits, rules.policy)
+        row, resumed = 0, False
+        while True:
+            row, event = stream.advance(*state, x, y, weights, delay, row, resumed, predictions)
+            if event == stream.DONE:
+                return predictions
+            if event == stream.NEW_RULE:
+                rules.add_rule(x[row], y[row])
+            elif event == stream.RESCALE:
+                rules.rescale()
+            else:
+                rules.review()
+            self.history.note(rules)
+            resumed = True
+
+    def predict(self, x: Array) -> Array:
+        return predict_rows(self.compiled(), checked_rows(x, self.rules.inputs))
+
+    def compiled(self) -> tuple[Callable[[Any, Array], float], Any]:
+        return stream.predict_row, self.rules.predictor()
+
+    def state(self) -> dict[str, Any]:
+        return save(self.rules)
+
+    def metrics(self, test: Regression) -> dict[str, float]:
+        return {"size": len(self.rules), "centres": float(self.rules.centre_counts().sum())}
+
+    def details(self, train: Regression) -> dict[str, Table]:
+        tables = {"rule_history": self.history.table(self.rules, train)}
+        return tables | (cluster_tables(self.rules, train) if self.rules.structure.max_rules > 1 else {})
+
+
+class KernelIdentifier(KernelSettings):
+    def start(self, columns: tuple[Column, ...], rng: np.random.Generator) -> KernelModel:
+        return KernelModel(self, columns)
+
+    def restore(self, columns: tuple[Column, ...], state: dict[str, Any]) -> KernelModel:
+        model = KernelModel(self, columns)
+        load(model.rules, state)
+        model.restored = True
+        return model

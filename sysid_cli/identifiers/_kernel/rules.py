@@ -1,0 +1,190 @@
+"""A rule base, and the changes to its structure.
+
+No sample is kept. A local model that is outdated by a new width, scale or neighbour is learnt again from its own
+summary: its values at its centres, each weighted by the mass of the samples that lay nearest.
+"""
+
+import math
+import sys
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from sysid_cli.core.record import Array
+from sysid_cli.identifiers._kernel import clusters as gk
+from sysid_cli.identifiers._kernel.local import RIDGE, WIDTH, Policy, no_locals
+from sysid_cli.identifiers._kernel.moments import MEAN, SPREAD, no_moments
+from sysid_cli.identifiers._kernel.settings import LEAST_RIDGE, KernelSettings
+from sysid_cli.identifiers._kernel.stream import STATUS, Predictor, memberships_of, teach
+
+FIRST_RIDGE = 0.03
+TREND_SPREAD = 30.0  # the prior spread of the trend's weights, over that of the Gaussians' sum
+WIDTH_RANGE = 30.0  # the width stays within this factor of its start
+# A step in the logarithm of the width or the ridge: smaller ones are not worth learning again.
+LEAST_STEP, MOST_STEP = np.array([0.1, 0.3]), np.array([0.35, 1.5])
+SIGNIFICANCE = 2.0  # nor is one of fewer standard errors than this
+DISCOUNT = 1.0
+STEP = 1.0
+INHERIT = 1.0
+PRUNE = True
+
+
+class Summary(NamedTuple):
+    points: Array
+    values: Array
+    masses: Array
+
+
+class RuleBase:
+    def __init__(self, settings: KernelSettings, inputs: int) -> None:
+        self.settings, self.structure, self.inputs = settings, settings.structure(), inputs
+        rules, budget = self.structure.max_rules, settings.budget * self.structure.kernels
+        self.adapts = np.array([settings.adapt_width, settings.regularization is None]) & self.structure.kernels
+        self.policy = Policy(budget, settings.dependence, settings.forgetting, bool(self.adapts.any()))
+        self.first_width = settings.width or math.sqrt(inputs)
+        self.status, self.moments = np.zeros(1, STATUS), no_moments(inputs)
+        self.status["low"], self.status["high"] = -sys.float_info.max, sys.float_info.max
+        self.shift, self.gain = np.zeros(inputs), np.full(inputs, float(not settings.scale))
+        self.clusters, self.models = gk.no_clusters(rules, inputs), no_locals(rules, inputs, budget)
+        self.work = np.zeros((7, self.models.weights.shape[1]))
+        self.events: Counter[str] = Counter()
+
+    def __len__(self) -> int:
+        return int(self.status["rules"][0])
+
+    def predictor(self) -> Predictor:
+        room = np.zeros(self.inputs), np.zeros(self.structure.max_rules), np.zeros_like(self.work)
+        return Predictor(self.status, self.shift, self.gain, *self.clusters[-3:], *self.models[:3], *room)
+
+    def centre_counts(self) -> Array:
+        return self.models.head["terms"][: len(self)] - self.inputs - 1
+
+    def spreads(self) -> Array:
+        """The length of one scaled unit in the user's units."""
+        return np.divide(1.0, self.gain, out=np.zeros(self.inputs), where=self.gain > 0)
+
+    def add_rule(self, x: Array, y: float) -> None:
+        """The new rule starts from what the others know of its region."""
+        rule, point, head = len(self), (x - self.shift) * self.gain, self.models.head
+        if rule == 0:
+            self.status["level"] = 0.0 if self.settings.trend == "none" else y
+            if self.settings.scale:
+                self.shift[:] = x
+                point[:] = 0.0
+            head[0] = (0, self.inputs + 1, self.first_width, self.settings.regularization or FIRST_RIDGE, 0.0)
+        else:
+            parent = self._memberships(point[None])[0].argmax()
+            head[rule], self.models.coefficients[rule] = head[parent], self.models.coefficients[parent]
+        self.events["births"] += 1
+        head["name"][rule] = self.events["births"]
+        known = self._summary(*range(rule))
+        self.clusters.masses[rule], self.clusters.means[rule], self.clusters.covariances[rule] = 0.0, point, 0.0
+        self.status["rules"], self.status["strays"] = rule + 1, 0
+        self._reshape()
+        masses = known.masses * self._memberships(known.points)[:, rule]
+        if rule and not self.structure.kernels:
+            known = self._summary(parent)
+            masses = np.full(len(known.masses), INHERIT)
+        self._relearn(rule, known._replace(masses=masses))
+
+    def rescale(self) -> None:
+        """Moves everything into the coordinates of the present means and spreads."""
+        summaries = [self._summary(rule) for rule in range(len(self))]
+        mean, spread = self.moments[MEAN, :-1], self.moments[SPREAD, :-1]
+        gain = np.divide(1.0, spread, out=np.zeros(self.inputs), where=spread > 0)
+        stretch, offset = self.spreads() * gain, (self.shift - mean) * gain
+        self.shift[:], self.gain[:] = mean, gain
+        self.clusters.means[:] = self.clusters.means * stretch + offset
+        self.clusters.covariances[:] *= np.outer(stretch, stretch)
+        self._reshape()
+        for rule, summary in enumerate(summaries):
+            trend = self.models.coefficients[rule, : self.inputs + 1]
+            # A slope that was fitted to a signal's ripple must not be carried over its first real move.
+            trend[1:] /= np.maximum(stretch, 0.5)
+            trend[0] -= trend[1:] @ offset
+            self._relearn(rule, summary._replace(points=summary.points * stretch + offset))
+        self.events["rescales"] += 1
+
+    def review(self) -> None:
+        self._reshape()
+        if len(self) > 1 and self.structure.merge_below:
+            first, second, distance = gk.closest_pair(self.clusters, len(self))
+            if distance < self.structure.merge_below:
+                self.merge(first, second)
+        if self.policy.adapts:
+            self._adapt()
+        self.events["reviews"] += 1
+
+    def merge(self, kept: int, other: int) -> None:
+        known, last = self._summary(kept, other), len(self) - 1
+        if self.clusters.masses[other] > self.clusters.masses[kept]:
+            for array in (self.models.head, self.models.coefficients):
+                array[kept] = array[other]
+        gk.pool(self.clusters, kept, other)
+        for array in (*self.clusters, *self.models):
+            array[other] = array[last]
+        self.status["rules"] = last
+        self._reshape()
+        self._relearn(kept, known)
+        self.events["merges"] += 1
+
+    def relearn_all(self) -> None:
+        for rule in range(len(self)):
+            self._relearn(rule, self._summary(rule))
+
+    def _adapt(self) -> None:
+        """Takes the Gauss-Newton steps ΣJe/ΣJ² that the samples since the last ones clearly call for."""
+        head = self.models.head[: len(self)]
+        pull, curvature, scatter = head["evidence"].transpose(2, 0, 1)
+        steps = np.clip(STEP * pull / np.where(curvature > 0, curvature, np.inf), -MOST_STEP, MOST_STEP)
+        steps *= self.adapts & (np.square(pull) > SIGNIFICANCE**2 * scatter)
+        now = np.column_stack([head["width"], head["ridge"]])
+        low, high = (self.first_width / WIDTH_RANGE, LEAST_RIDGE), (self.first_width * WIDTH_RANGE, 100.0)
+        wanted = np.where(steps != 0, np.clip(now * np.exp(steps), low, high), now)
+        for rule in np.flatnonzero((np.abs(np.log(wanted / now)) > LEAST_STEP).any(axis=1)).tolist():
+            known = self._summary(rule)
+            head["width"][rule], head["ridge"][rule] = wanted[rule, WIDTH], wanted[rule, RIDGE]
+            inside = self._memberships(known.points)[:, rule] > (0 if PRUNE else -1)
+            self._relearn(rule, known._replace(masses=known.masses * DISCOUNT * inside))
+            self.events["steps"] += 1
+
+    def _reshape(self) -> None:
+        gk.reshape(self.clusters, len(self), self.structure.radius, self.structure.spheres)
+
+    def _memberships(self, points: Array) -> Array:
+        memberships = np.empty((len(points), len(self)))
+        memberships_of(self.clusters, len(self), points, memberships)
+        return memberships
+
+    def _summary(self, *rules: int) -> Summary:
+        parts = [Summary(np.zeros((0, self.inputs)), np.zeros(0), np.zeros(0)), *map(self._summary_of, rules)]
+        return Summary(*(np.ascontiguousarray(np.concatenate(each)) for each in zip(*parts, strict=True)))
+
+    def _summary_of(self, rule: int) -> Summary:
+        head, a = self.models.head[rule], self.models.coefficients[rule]
+        used = slice(self.inputs + 1, head["terms"])
+        if self.structure.kernels:
+            points, masses = self.models.centres[rule, :, used].T, self.models.masses[rule, used]
+            spread = (points - points[:1]) / head["width"]
+            lengths = np.square(spread).sum(axis=1)
+            values = np.exp(spread @ spread.T - (lengths[:, None] + lengths) / 2) @ a[used]
+        else:
+            # These points have the cluster's mean and covariance, which is all that a linear fit knows of its samples.
+            variances, axes = np.linalg.eigh(self.clusters.covariances[rule])
+            axes = (axes * np.sqrt(self.inputs * np.abs(variances))).T
+            points = self.clusters.means[rule] + np.vstack([axes, -axes])
+            values, masses = np.zeros(len(points)), np.full(len(points), self.clusters.masses[rule] / len(points))
+        return Summary(points, values + a[0] + points @ a[1 : self.inputs + 1], masses)
+
+    def _relearn(self, rule: int, known: Summary) -> None:
+        """Starts the rule's model again from its trend, and teaches it the summary."""
+        models, first = self.models, self.inputs + 1
+        free = np.arange(first) < {"linear": first, "constant": 1, "none": 0}[self.settings.trend]
+        models.head["terms"][rule], models.head["evidence"][rule] = first, 0.0
+        models.weights[rule, :first] = models.coefficients[rule, :first] / TREND_SPREAD
+        models.whitener[rule, :first, :first] = np.diag(TREND_SPREAD * free)
+        models.root[rule, :first, :first] = np.eye(first)
+        order = np.flatnonzero(known.masses > 1e-12)
+        policy = self.policy._replace(forgetting=1.0, adapts=False)
+        teach(models, rule, policy, known.points[order], known.values[order], known.masses[order], self.work)

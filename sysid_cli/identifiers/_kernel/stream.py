@@ -1,0 +1,127 @@
+"""The work of every sample, compiled. It hands back to Python for the rare changes of structure."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sysid_cli.core.compilation import helper, kernel
+from sysid_cli.core.record import Array
+from sysid_cli.identifiers._kernel.clusters import Clusters, absorb, fill_memberships
+from sysid_cli.identifiers._kernel.local import Locals, Policy, fill_basis, learn
+from sysid_cli.identifiers._kernel.matrices import dot
+from sysid_cli.identifiers._kernel.moments import HIGHEST, LOWEST, SPREAD, add_sample
+
+DONE, RESCALE, NEW_RULE, REVIEW = range(4)
+STALE_SCALE = 1.4  # a signal is scaled anew once its spread has changed by this factor
+PATIENCE = 3  # so many samples in a row must lie outside all rules, since a lone one is an outlier
+REVIEW_GROWTH, REVIEW_MASS = 0.25, 100.0  # a review is due when a rule has gained this share, or this much
+
+STATUS = np.dtype([("rules", "i8"), ("strays", "i8"), ("level", "f8"), ("low", "f8"), ("high", "f8")], align=True)
+
+
+class Predictor(NamedTuple):
+    """All that a prediction reads, and room for it to work in."""
+
+    status: Any
+    shift: Array
+    gain: Array  # 1/spread, or 0 for a signal that has not moved yet
+    rule_centres: Array
+    metrics: Array
+    volumes: Array
+    head: Any
+    centres: Array
+    coefficients: Array
+    scaled: Array
+    memberships: Array
+    work: Array
+
+
+class Habits(NamedTuple):
+    rescales: bool
+    clips: bool
+    threshold: float
+    max_rules: int
+    boundary: float  # the squared Mahalanobis distance at which a rule ends
+
+
+@helper
+def _locate(p: Predictor, x: Array) -> float:
+    for i in range(len(x)):
+        p.scaled[i] = (x[i] - p.shift[i]) * p.gain[i]
+    return fill_memberships(p.rule_centres, p.metrics, p.volumes, p.status[0].rules, p.scaled, p.memberships)
+
+
+@helper
+def predict_row(p: Predictor, x: Array) -> float:
+    status = p.status[0]
+    _locate(p, x)
+    y = status.level
+    for rule in range(status.rules):
+        if p.memberships[rule] != 0.0:
+            head = p.head[rule]
+            fill_basis(p.centres[rule], head.terms, head.width, p.scaled, p.work[0], p.work[1])
+            y += p.memberships[rule] * dot(p.coefficients[rule], p.work[0], head.terms)
+    return status.low if y < status.low else status.high if y > status.high else y
+
+
+@kernel
+def advance(
+    p: Predictor,
+    moments: Array,
+    clusters: Clusters,
+    models: Locals,
+    habits: Habits,
+    policy: Policy,
+    x: Array,
+    y: Array,
+    weights: Array,
+    delay: int,
+    start: int,
+    resumed: bool,
+    predictions: Array,
+) -> tuple[int, int]:
+    """Returns the row that it stopped at and why. That row is predicted but not learnt: `resumed` learns it."""
+    status, output = p.status[0], x.shape[1]
+    for k in range(start, len(y)):
+        fresh = k > start or not resumed
+        if fresh:
+            if k + delay < len(y):
+                predictions[k + delay] = predict_row(p, x[k + delay])
+            add_sample(moments, x[k], y[k])
+            if habits.clips:
+                span = moments[HIGHEST, output] - moments[LOWEST, output]
+                status.low, status.high = moments[LOWEST, output] - span, moments[HIGHEST, output] + span
+            for i in range(output if habits.rescales else 0):
+                change = moments[SPREAD, i] * p.gain[i]
+                if moments[SPREAD, i] > 0.0 and not 1.0 / STALE_SCALE < change < STALE_SCALE:
+                    return k, RESCALE
+        stray = _locate(p, x[k]) > habits.boundary and status.rules < habits.max_rules
+        status.strays = status.strays + 1 if stray else 0
+        if fresh:
+            if status.rules == 0 or status.strays >= PATIENCE:
+                return k, NEW_RULE
+            for rule in range(status.rules):
+                if clusters.unseen[rule] > REVIEW_MASS or clusters.unseen[rule] > REVIEW_GROWTH * clusters.masses[rule]:
+                    status.strays -= stray  # it is counted again on resuming
+                    return k, REVIEW
+        tolerance = habits.threshold * moments[SPREAD, output]
+        for rule in range(status.rules):
+            weight = p.memberships[rule] * weights[k]
+            if weight > 0.0:
+                if not stray:
+                    absorb(clusters, rule, p.scaled, p.memberships[rule], policy.forgetting)
+                learn(models, rule, policy, p.scaled, y[k] - status.level, weight, tolerance, p.work)
+    return len(y), DONE
+
+
+@kernel
+def teach(models: Locals, rule: int, policy: Policy, x: Array, y: Array, weights: Array, work: Array) -> None:
+    """One rule learns rows that are scaled already."""
+    for k in range(len(y)):
+        learn(models, rule, policy, x[k], y[k], weights[k], 0.0, work)
+
+
+@kernel
+def memberships_of(clusters: Clusters, count: int, x: Array, out: Array) -> None:
+    for k in range(len(x)):
+        fill_memberships(clusters.centres, clusters.metrics, clusters.volumes, count, x[k], out[k])

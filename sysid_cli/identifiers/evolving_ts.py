@@ -1,0 +1,36 @@
+"""The evolving Takagi-Sugeno model (Shafieezadeh-Abadeh and Kalhor, Evolving Systems 7, 2016)."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from sysid_cli.identifiers._kernel.model import KernelIdentifier
+from sysid_cli.identifiers._kernel.settings import Structure
+
+
+class EvolvingTs(KernelIdentifier):
+    """Fuzzy rules that online Gustafson-Kessel clustering adds and merges, with kernel RLS in each."""
+
+    local: Literal["kernel", "linear"] = Field(default="kernel", description="The model in each rule.")
+    shape: Literal["ellipse", "sphere"] = Field(default="ellipse", description="Of the clusters.")
+    max_rules: int = Field(default=15, ge=1, le=200, description="With so many rules, no more are added.")
+    radius: float = Field(
+        default=0.5,
+        ge=1e-100,
+        le=1e100,
+        description="The spread of a new rule, in standard deviations of the regressors.",
+    )
+    coverage: float = Field(
+        default=0.99,
+        ge=0.5,
+        lt=1,
+        description="A rule's ellipsoid holds this share of a Gaussian cloud. Three samples in a row outside all "
+        "ellipsoids start a rule.",
+    )
+    merge_below: float = Field(
+        default=0.8, ge=0, description="Two rules merge when their Bhattacharyya distance is below this. 0: never."
+    )
+
+    def structure(self) -> Structure:
+        spheres, kernels = self.shape == "sphere", self.local == "kernel"
+        return Structure(self.max_rules, self.radius, self.coverage, self.merge_below, spheres, kernels)
