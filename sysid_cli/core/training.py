@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import count, islice
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -10,7 +11,6 @@ from pydantic import Field
 
 from sysid_cli.core.errors import Diverged, InputError
 from sysid_cli.core.lags import Regression
-from sysid_cli.core.metrics import BLOW_UP
 from sysid_cli.core.record import Array
 from sysid_cli.core.scaling import Scaling
 from sysid_cli.core.sensitivities import Differentiable, SimulationError
@@ -21,6 +21,7 @@ Horizon = Annotated[int, Field(ge=1)] | Literal["free"]
 HORIZONS = (1, 16, 256)
 # The way to the minimum is found on this many rows for each weight. All the rows only finish the fit.
 ROWS_PER_WEIGHT, FEWEST_ROWS = 10, 2000
+FINISHING = 0.2  # the share of the epochs that it may take for that
 EXACT = 1e-28  # a scaled MSE that is only rounding
 STALL = 10  # epochs over which progress is judged
 FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-2, 1e-15, 1e8
@@ -44,30 +45,35 @@ def cost(mse: float, weights: Array, decay: Array) -> float:
     return math.log(mse + EXACT) + float(decay @ np.square(weights))
 
 
-def levenberg_marquardt(error: SimulationError, weights: Array, decay: Array) -> Iterator[tuple[Array, float]]:
+@dataclass
+class LevenbergMarquardt:
     """Damped Gauss-Newton steps, for as long as one lowers the cost. The damping follows Nielsen's rule."""
-    mse, damping = error.mse(weights), FIRST_DAMPING
-    while True:
-        curvature, slope = error.normal_equations(weights)
-        slope -= mse * decay * weights
-        diagonal, growth = curvature.diagonal() + mse * decay, 2.0
-        if not np.isfinite(diagonal).all():  # the sensitivities of an unstable run overflowed
-            return
+
+    damping: float = FIRST_DAMPING  # after the last good step: the next stage goes on from it
+
+    def __call__(self, error: SimulationError, weights: Array, decay: Array) -> Iterator[tuple[Array, float]]:
+        mse = error.mse(weights)
         while True:
-            np.fill_diagonal(curvature, diagonal + damping)
-            step = _solve(curvature, slope)
-            trial = weights + step
-            trial_mse = error.mse(trial)
-            gain = cost(mse, weights, decay) - cost(trial_mse, trial, decay)
-            if gain > 0:
-                break
-            damping, growth = damping * growth, 2 * growth
-            if damping > MOST_DAMPING * max(diagonal.max(), 1.0):
-                return
-        agreement = min(-math.expm1(-gain) * mse / abs(float(step @ (slope + damping * step))), 1.0)
-        damping = max(damping * max(1 / 3, 1 - (2 * agreement - 1) ** 3), LEAST_DAMPING)
-        weights, mse = trial, trial_mse
-        yield weights, mse
+            curvature, slope = error.normal_equations(weights)
+            slope -= mse * decay * weights
+            diagonal, before = curvature.diagonal() + mse * decay, cost(mse, weights, decay)
+            damping, growth, most = self.damping, 2.0, MOST_DAMPING * float(diagonal.max())
+            while True:
+                # Sensitivities can overflow in an unstable run, and then `most` is not finite.
+                if not damping < most < math.inf:
+                    return
+                np.fill_diagonal(curvature, diagonal + damping)
+                step = _solve(curvature, slope)
+                trial = weights + step
+                trial_mse = error.mse(trial)
+                if (gain := before - cost(trial_mse, trial, decay)) > 0:
+                    break
+                damping, growth = damping * growth, 2 * growth
+            expected = float(step @ (slope + damping * step))
+            agreement = min(-math.expm1(-gain) * mse / expected, 1.0) if expected > 0 else 0.0
+            self.damping = max(damping * max(1 / 3, 1 - (2 * agreement - 1) ** 3), LEAST_DAMPING)
+            weights, mse = trial, trial_mse
+            yield weights, mse
 
 
 def _solve(matrix: Array, vector: Array) -> Array:
@@ -87,7 +93,8 @@ class Training:
     tolerance: float = 1e-4  # a stage ends when epochs lower the error by less than this share each
     validation: float = 0.0  # the share of the rows, from the end, that serves only to stop early
     patience: int = 20  # epochs without a new lowest error on those
-    optimiser: Optimiser = levenberg_marquardt
+    optimiser: Optimiser | None = None  # by default, Levenberg-Marquardt
+    staged: bool = True  # begin with short horizons and few rows; weights that are already close need not
 
     def run(
         self, model: Differentiable, weights: Array, rows: Regression, scaling: Scaling, decay: Array | float = 0.0
@@ -101,40 +108,49 @@ class Training:
         check = SimulationError.of(model, rows[cut:], scaling) if cut < len(rows) else None
         decays = np.broadcast_to(decay, weights.shape) / cut
         fits, history = [np.array(weights, float)], list[Epoch]()
+        optimiser = self.optimiser or LevenbergMarquardt()
         with np.errstate(all="ignore"):
-            for error in self._stages(target, len(weights)):
+            for error, epochs in self._stages(target, len(weights)):
                 start = fits[-1]
                 if error is target and len(fits) > 1:  # an easier stage can mislead
                     start = min(fits, key=lambda each: cost(target.mse(each), each, decays))
                 held_out = check and check.restarted(horizon if error is target else error.horizon)
-                fits.append(self._descend(error, start, decays, held_out, history))
+                steps = islice(optimiser(error, start, decays), epochs)
+                fits.append(self._follow(steps, error, start, decays, held_out, history))
         return Trained(fits[-1], history)
 
-    def _stages(self, target: SimulationError, size: int) -> Iterator[SimulationError]:
+    def _stages(self, target: SimulationError, size: int) -> Iterator[tuple[SimulationError, int]]:
+        """Errors to lower in turn, each with its most epochs."""
         enough = max(ROWS_PER_WEIGHT * size, FEWEST_ROWS)
-        horizons = [horizon for horizon in HORIZONS if 2 * horizon <= target.horizon]
-        if len(target) < 2 * enough or self.optimiser is not levenberg_marquardt:
-            yield from map(target.restarted, horizons)
-        else:
-            for horizon in horizons + [target.horizon] * (target.horizon < 2 * HORIZONS[-1]):
-                yield target.restarted(horizon).thinned(max(enough, 16 * horizon))
-        yield target
+        horizons = [horizon for horizon in HORIZONS if self.staged and 2 * horizon <= target.horizon]
+        if not self.staged or len(target) < 3 * enough:
+            yield from ((target.restarted(horizon), self.epochs) for horizon in [*horizons, None])
+            return
+        for horizon in horizons + [target.horizon] * (target.horizon < 2 * HORIZONS[-1]):
+            yield target.restarted(horizon).thinned(max(enough, 16 * horizon)), self.epochs
+        yield target, math.ceil(self.epochs * FINISHING)
 
-    def _descend(
-        self, error: SimulationError, weights: Array, decay: Array, check: SimulationError | None, history: list[Epoch]
+    def _follow(
+        self,
+        steps: Iterator[tuple[Array, float]],
+        error: SimulationError,
+        weights: Array,
+        decay: Array,
+        check: SimulationError | None,
+        history: list[Epoch],
     ) -> Array:
         """One stage. Adds its epochs to `history`."""
         mse = error.mse(weights)
+        if not math.isfinite(mse):
+            raise Diverged("the model blew up in training")
         if not history:
             history.append(Epoch(error.horizon, mse))
         costs = [cost(mse, weights, decay)]
         best, lowest, best_epoch = weights, check.mse(weights) if check else mse, 0
-        steps = self.optimiser(error, weights, decay)
-        for epoch in range(1, self.epochs + 1):
+        for epoch in count(1):
             if mse <= max(self.goal, EXACT) or (step := next(steps, None)) is None:
                 break
             weights, mse = step
-            _refuse_blow_up(mse, weights, len(history))
             history.append(Epoch(error.horizon, mse))
             costs.append(cost(mse, weights, decay))
             score = check.mse(weights) if check else -math.inf
@@ -144,8 +160,3 @@ class Training:
             if stalled or epoch - best_epoch >= self.patience:
                 break
         return best
-
-
-def _refuse_blow_up(mse: float, weights: Array, epoch: int) -> None:
-    if not (np.isfinite(mse) and np.abs(weights).max() < BLOW_UP**4):
-        raise Diverged(f"training blew up in epoch {epoch}")

@@ -52,9 +52,9 @@ class Network:
         weights = np.zeros(self.size)
         *hidden, output = self.layers(weights)
         for layer in hidden:
-            layer[:] = rng.standard_normal(layer.shape) * SPREAD / np.sqrt(layer.shape[1] - 1)
-            layer[:, -1] = BIAS * rng.standard_normal(len(layer))
-        output[:, :-1] = OUT * rng.standard_normal(output.size - 1) / np.sqrt(output.size)
+            layer[:] = rng.standard_normal(layer.shape) * 0.5 / np.sqrt(layer.shape[1] - 1)
+            layer[:, -1] = 0.5 * rng.standard_normal(len(layer))
+        output[:, :-1] = 0.1 * rng.standard_normal(output.size - 1) / np.sqrt(output.size)
         return weights
 
     def decaying(self) -> Array:
@@ -71,9 +71,6 @@ class Network:
         outputs, deltas = np.ones((2, sum(self.widths) + len(widths)))
         shape = (np.array(self.inputs, np.uint64), widths, self.linear, self.squashed)
         return Differentiable(forward, backward, (*shape, known, outputs, deltas), limits)
-
-
-SPREAD, BIAS, OUT = 0.5, 0.5, 0.1
 
 
 @inlined

@@ -1,30 +1,35 @@
 """A multilayer perceptron as a NARX model (Narendra and Parthasarathy, IEEE Trans. Neural Networks 1(1), 1990)."""
 
-from typing import Annotated, Any, Literal
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sysid_cli.core.errors import InputError, OptionError, suggest
-from sysid_cli.core.interfaces import Identifier, Model
+from sysid_cli.core.interfaces import StreamingIdentifier, StreamingModel
 from sysid_cli.core.lags import Column, Regression
 from sysid_cli.core.record import Array
 from sysid_cli.core.scaling import Scaling
 from sysid_cli.core.sensitivities import BLOCK
 from sysid_cli.core.training import Horizon, Training
+from sysid_cli.identifiers._backpropagation import Descent, Rule
 from sysid_cli.identifiers._network import Network
 from sysid_cli.identifiers._network_model import NetworkModel, scaled_gains
+from sysid_cli.identifiers._network_stream import NetworkStream
 
-MAX_WEIGHTS = 5000
+# Levenberg-Marquardt needs memory for the square of their number, and time for its cube.
+MAX_WEIGHTS = {"lm": 5000, "backprop": 10**6, "adam": 10**6}
+ADAM_STEP, ADAM_BATCH = 0.003, 32
 
 
-class Mlp(Identifier):
+class Mlp(StreamingIdentifier):
     """A feed-forward network of tanh units, trained on one-step, k-step or free-run error."""
 
     extra_metrics = ("epochs",)
 
     hidden: list[Annotated[int, Field(ge=1)]] = Field(
-        default=[10], max_length=100, description="The number of tanh units in each hidden layer."
+        default=[16], max_length=100, description="The number of tanh units in each hidden layer."
     )
     linear: bool = Field(default=True, description="Add a linear part, from the regressors straight to the output.")
     output: Literal["linear", "tanh"] = Field(default="linear", description="The output unit. tanh needs a `scale`.")
@@ -42,6 +47,18 @@ class Mlp(Identifier):
         description="Hold predictions within the range of the training outputs, widened at each end by this share "
         "of it. Default: no limit.",
     )
+    training: Literal["lm", "backprop", "adam"] = Field(
+        default="lm",
+        description="Levenberg-Marquardt, gradient descent with momentum, or Adam. The last two can also learn "
+        "sample by sample, under the prequential protocol.",
+    )
+    step: float | None = Field(
+        default=None, gt=0, description="The learning rate. Default: 0.003 for adam, and by the layers for backprop."
+    )
+    momentum: float = Field(default=0.9, ge=0, lt=1, description="For backprop, and as β₁ for adam.")
+    batch: int | None = Field(
+        default=None, ge=1, description="Rows for each update. Default: all for backprop, and 32 for adam."
+    )
     horizon: Horizon = Field(
         default=1, description="Train on the error of runs of this many steps, or of a `free` run."
     )
@@ -51,26 +68,51 @@ class Mlp(Identifier):
         default=1e-4, ge=0, description="Stop when ten epochs change the error by less than this share each."
     )
     decay: float = Field(
-        default=0.1, ge=0, description="Weight decay: training lowers N·ln(MSE) + decay·Σw² over N rows."
+        default=3.0, ge=0, description="Weight decay: training lowers N·ln(MSE) + decay·Σw² over N rows."
     )
     validation: float = Field(
         default=0.0, ge=0, lt=1, description="Stop early by the error on this last share of the training rows."
     )
     patience: int = Field(default=20, ge=1, description="Epochs to wait for a lower error on those rows.")
 
-    def fit(self, train: Regression, rng: np.random.Generator) -> Model:
-        self.check(train.columns, len(train))
-        network, gains, scaling = self._network(train.columns), self._gains(train.columns), self._scaling(train)
-        limits = None
-        if self.margin is not None:
-            low, high = map(float, scaling.y(np.array([train.y.min(), train.y.max()])))
-            limits = low - self.margin * (high - low), high + self.margin * (high - low)
-        training = Training(self.horizon, self.epochs, self.goal, self.tolerance, self.validation, self.patience)
-        model = network.differentiable(scaled_gains(gains, scaling), limits)
-        trained = training.run(model, network.random_weights(rng), train, scaling, self.decay * network.decaying())
-        return NetworkModel(network, trained.weights, scaling, gains, limits, trained.history)
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.training != "lm" and self.horizon != 1:
+            raise OptionError("only `training: lm` trains on more than one step.", "horizon")
+        for name in ("step", "batch"):
+            if self.training == "lm" and getattr(self, name) is not None:
+                raise OptionError("applies only with `training: backprop` or `adam`.", name)
+        if self.output == "tanh" and self.scale is None:
+            raise OptionError("a tanh reaches only ±1. Give a `scale` above the largest output.", "output")
+        return self
 
-    def restore(self, columns: tuple[Column, ...], state: dict[str, Any]) -> Model:
+    def fit(self, train: Regression, rng: np.random.Generator) -> NetworkModel:
+        network, training = self._network(train.columns), self._training()
+        if self.training != "lm":
+            batch = min(self.batch or (ADAM_BATCH if self.training == "adam" else len(train)), len(train))
+            training = replace(training, optimiser=Descent(self._rule(network, batch), batch, rng), staged=False)
+        return self._train(training, network.random_weights(rng), self._scaling(train), train)
+
+    def fit_from(self, model: NetworkModel, train: Regression) -> NetworkModel:
+        """Goes on from a network with the same layers and regressors, by Levenberg-Marquardt at the full horizon."""
+        if model.network != self._network(train.columns):
+            raise InputError("the model has other layers or regressors than these settings give.")
+        return self._train(replace(self._training(), staged=False), model.weights, model.scaling, train)
+
+    def streams(self) -> bool:
+        return self.training != "lm" and self.batch in (None, 1) and self.margin is None and not self.validation
+
+    def start(self, columns: tuple[Column, ...], rng: np.random.Generator) -> StreamingModel:
+        if not self.streams():
+            raise InputError(
+                "mlp learns sample by sample only with `training: backprop` or `adam`, and without `batch`, "
+                "`margin` and `validation`."
+            )
+        network = self._network(columns)
+        weights, rule = network.random_weights(rng), self._rule(network, 1)
+        return NetworkStream(network, weights, self._gains(columns), rule, self.decay, self.scale)
+
+    def restore(self, columns: tuple[Column, ...], state: dict[str, Any]) -> NetworkModel:
         network, weights = self._network(columns), np.array(state["weights"], float)
         scaling = Scaling.from_state(state["scaling"])
         if weights.shape != (network.size,) or not scaling.x_shift.shape == scaling.x_scale.shape == (len(columns),):
@@ -79,22 +121,43 @@ class Mlp(Identifier):
         return NetworkModel(network, weights, scaling, self._gains(columns), limits)
 
     def check(self, columns: tuple[Column, ...], rows: int) -> None:
+        self._network(columns)
+
+    def memory(self, columns: tuple[Column, ...], rows: int) -> int:
+        size = self._network(columns).size
+        return 8 * (rows * (2 * len(columns) + 8) + size * (4 * size + BLOCK if self.training == "lm" else 16))
+
+    def _train(self, training: Training, weights: Array, scaling: Scaling, train: Regression) -> NetworkModel:
+        network, gains, limits = self._network(train.columns), self._gains(train.columns), None
+        if self.margin is not None:
+            low, high = map(float, scaling.y(np.array([train.y.min(), train.y.max()])))
+            limits = low - self.margin * (high - low), high + self.margin * (high - low)
+        model = network.differentiable(scaled_gains(gains, scaling), limits)
+        trained = training.run(model, weights, train, scaling, self.decay * network.decaying())
+        return NetworkModel(network, trained.weights, scaling, gains, limits, trained.history)
+
+    def _training(self) -> Training:
+        return Training(self.horizon, self.epochs, self.goal, self.tolerance, self.validation, self.patience)
+
+    def _rule(self, network: Network, batch: int) -> Rule:
+        # The curvature of the error grows with the signals that reach a unit, and a small batch is noisy.
+        safe = min(0.02 * batch, 1.0) / (len(network.inputs) + max(network.widths))
+        adam = self.training == "adam"
+        return Rule(adam, self.step or (ADAM_STEP if adam else safe), self.momentum)
+
+    def _network(self, columns: tuple[Column, ...]) -> Network:
         names = [column.name for column in columns]
         for name in self.known:
             if name not in names:
                 raise OptionError(f"'{name}' is not a regressor. {suggest(name, names)}", "known")
-        if len(self.known) == len(columns):
+        inputs = tuple(index for index, name in enumerate(names) if name not in self.known)
+        if not inputs:
             raise OptionError("every regressor is known, so the network has no input.", "known")
-        if (size := self._network(columns).size) > MAX_WEIGHTS:
-            raise OptionError(f"the network has {size:,} weights, and the limit is {MAX_WEIGHTS:,}.", "hidden")
-
-    def memory(self, columns: tuple[Column, ...], rows: int) -> int:
-        size = self._network(columns).size
-        return 8 * (rows * (2 * len(columns) + 8) + size * (4 * size + BLOCK))
-
-    def _network(self, columns: tuple[Column, ...]) -> Network:
-        inputs = tuple(index for index, column in enumerate(columns) if column.name not in self.known)
-        return Network(inputs, tuple(self.hidden), self.linear and bool(self.hidden), self.output == "tanh")
+        network = Network(inputs, tuple(self.hidden), self.linear and bool(self.hidden), self.output == "tanh")
+        if network.size > (limit := MAX_WEIGHTS[self.training]):
+            message = f"the network has {network.size:,} weights, and `training: {self.training}` takes {limit:,}."
+            raise OptionError(message, "hidden")
+        return network
 
     def _gains(self, columns: tuple[Column, ...]) -> Array:
         return np.array([self.known.get(column.name, 0.0) for column in columns])

@@ -1,0 +1,93 @@
+"""A network that learns sample by sample. It scales signals by their means and variances so far."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sysid_cli.core.compilation import kernel
+from sysid_cli.core.interfaces import StreamingModel
+from sysid_cli.core.lags import Regression
+from sysid_cli.core.record import Array
+from sysid_cli.core.scaling import Scaling
+from sysid_cli.identifiers._backpropagation import Rule, blank_memory, gather, move
+from sysid_cli.identifiers._network import Network, forward
+from sysid_cli.identifiers._network_model import NetworkModel
+
+ERROR_MEMORY = 100  # samples over which the MSE that weighs the decay is taken
+
+
+class NetworkStream(StreamingModel):
+    def __init__(
+        self, network: Network, weights: Array, gains: Array, rule: Rule, decay: float, scale: float | None
+    ) -> None:
+        self.network, self.weights, self.gains, self.rule, self.scale = network, weights, gains, rule, scale
+        self.decay, self.memory = decay * network.decaying(), blank_memory(len(weights), len(gains))
+        self.parameters = network.differentiable(np.zeros(len(gains))).parameters
+        # Of each regressor and, last, of the target less its known part. A signal that has not moved has spread 0.
+        self.means, self.spreads, self.squares = np.zeros((3, len(gains) + 1))
+        self.spreads += scale or 0.0
+        self.progress = np.zeros(2)  # the count of samples, and the recent MSE
+
+    def learn(self, x: Array, y: Array) -> Array:
+        known = (x * self.gains).sum(axis=1)
+        rows, predictions = np.column_stack([x, y - known]), np.empty(len(y))
+        moments = (self.means, self.spreads, self.squares, self.scale is None)
+        learning = (tuple(self.rule), self.decay, self.memory, self.progress)
+        scaled = np.empty(rows.shape[1])
+        _stream(self.parameters, self.weights, np.ascontiguousarray(rows), moments, learning, scaled, predictions)
+        return predictions + known
+
+    def frozen(self) -> NetworkModel:
+        """The model as it is now. A scaling cannot divide by a spread of 0, so the weights say that it is silent."""
+        weights, still = self.weights.copy(), self.spreads == 0
+        layers = list(self.network.layers(weights))
+        unseen = still[list(self.network.inputs)]
+        layers[0][:, :-1][:, unseen] = 0.0
+        self.network.linear_part(weights)[unseen[: self.network.linear * len(unseen)]] = 0.0
+        if still[-1]:
+            layers[-1][:] = self.network.linear_part(weights)[:] = 0.0
+        shifts, scales = self.means[:-1].copy(), np.where(still, 1.0, self.spreads)
+        scaling = Scaling(shifts, scales[:-1], float(self.means[-1] + self.gains @ shifts), float(scales[-1]))
+        return NetworkModel(self.network, weights, scaling, self.gains)
+
+    def predict(self, x: Array) -> Array:
+        return self.frozen().predict(x)
+
+    def state(self) -> dict[str, Any]:
+        return self.frozen().state()
+
+    def compiled(self) -> tuple[Callable[[Any, Array], float], Any]:
+        return self.frozen().compiled()
+
+    def code(self, x: list[str], prefix: str) -> list[tuple[str, str]]:
+        return self.frozen().code(x, prefix)
+
+    def metrics(self, test: Regression) -> dict[str, float]:
+        return {"size": len(self.weights)}
+
+
+@kernel
+def _stream(
+    parameters: Any, weights: Array, rows: Array, moments: Any, learning: Any, scaled: Array, predictions: Array
+) -> None:
+    means, spreads, squares, running = moments
+    rule, decay, memory, progress = learning
+    last = len(means) - 1
+    for k in range(len(rows)):
+        for j in range(last):
+            scaled[j] = (rows[k, j] - means[j]) / spreads[j] if spreads[j] > 0 else 0.0
+        predictions[k] = means[last] + spreads[last] * forward(parameters, weights, scaled[:last])
+        count = progress[0] = progress[0] + 1
+        # The sample joins the moments before it is learnt, which bounds its scaled size and so the step.
+        for j in range(len(means)):
+            if running:
+                change = rows[k, j] - means[j]
+                means[j] += change / count
+                squares[j] += change * (rows[k, j] - means[j])
+                spreads[j] = math.sqrt(squares[j] / count)
+            scaled[j] = (rows[k, j] - means[j]) / spreads[j] if spreads[j] > 0 else 0.0
+        error = gather(parameters, weights, scaled[:last], scaled[last], memory)
+        progress[1] += (error * error - progress[1]) / min(count, ERROR_MEMORY)
+        move(weights, rule, 1.0, progress[1] / count, decay, memory)
