@@ -1,9 +1,11 @@
 """The `sysid` command."""
 
+import errno
 import gc
 import importlib
 import os
 import pkgutil
+import signal
 import sys
 from typing import Any
 
@@ -12,6 +14,9 @@ import click
 import sysid_cli
 from sysid_cli.cli import commands
 from sysid_cli.core.errors import InputError
+
+# A path that cannot be used is bad input. A full disk or a lost connection is a failure.
+BAD_PATHS = {errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EACCES, errno.EROFS, errno.ENAMETOOLONG}
 
 
 class _Commands(click.Group):
@@ -35,11 +40,24 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except OSError as error:
-            click.echo(f"Error: {error}", err=True)
-            ctx.exit(2)
-        except KeyboardInterrupt:
-            click.echo("\nInterrupted.", err=True)
+            cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
+            _tell(f"Error: {cause}.", error)
+            ctx.exit(2 if error.errno in BAD_PATHS else 1)
+        except MemoryError as error:
+            _tell("Error: this machine ran out of memory.", error)
+            ctx.exit(1)
+        except KeyboardInterrupt as error:
+            _tell("\nInterrupted.", error)
             ctx.exit(130)
+
+
+def _tell(message: str, error: BaseException) -> None:
+    advice = [note for note in getattr(error, "__notes__", []) if "Traceback" not in note]
+    click.echo(" ".join([message, *advice]), err=True)
+
+
+def _interrupt(*_: object) -> None:
+    raise KeyboardInterrupt
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -58,6 +76,7 @@ def main() -> None:
     gc.set_threshold(200_000, 20, 20)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, _interrupt)  # what batch systems send before they kill
     try:
         cli(prog_name="sysid")
     finally:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from sysid_cli.cli.columns import align
+from sysid_cli.experiment.memory import in_units
 from sysid_cli.experiment.plan import Plan
 from sysid_cli.experiment.runner import Finished
 from sysid_cli.results.naming import as_text, describe, format_metric, headline_metrics, metric_heading
@@ -16,7 +17,8 @@ def describe_plan(plan: Plan) -> str:
     identifiers = len({label for point in plan.points for label in point.candidates})
     return (
         f"{plan.name}: the config is valid. {len(plan.points):,} sweep points, {identifiers} identifiers, "
-        f"{plan.reported_trials():,} trials and {plan.tuning_trials():,} more for tuning."
+        f"{plan.reported_trials():,} trials and {plan.tuning_trials():,} more for tuning. "
+        f"Expected memory: about {in_units(plan.worker_memory())} for each worker."
     )
 
 
@@ -62,14 +64,16 @@ def _mean(cell: dict[str, Any], metric: str, runs: int) -> str:
 
 
 def _failures(manifest: dict[str, Any]) -> list[str]:
-    lines = []
+    """A line for each identifier and message, however many trials and sweep points share them."""
+    found: dict[tuple[str, str, str], list[tuple[int, int]]] = {}
     for cell in manifest["cells"]:
-        values = manifest["points"][cell["point"]]["values"]
-        who = cell["identifier"] + (f" at {describe(values)}" if values else "")
-        lines += [f"Failed: {who}, {count} trials: {message}" for message, count in cell["failures"].items()]
-        lines += [
-            f"Failed: {who}, tuning {describe(score['settings'])}: {score['failure']}"
-            for score in cell["tuning"]
-            if score["failure"]
-        ]
+        counts = [("trials", message, count) for message, count in cell["failures"].items()]
+        counts += [("tuned settings", score["failure"], 1) for score in cell["tuning"] if score["failure"]]
+        for unit, message, count in counts:
+            found.setdefault((cell["identifier"], unit, message), []).append((cell["point"], count))
+    lines = []
+    for (label, unit, message), places in found.items():
+        points, values = len({point for point, _ in places}), manifest["points"][places[0][0]]["values"]
+        where = f" at {points:,} sweep points" if points > 1 else f" at {describe(values)}" if values else ""
+        lines.append(f"Failed: {label}{where}, {sum(count for _, count in places):,} {unit}: {message}")
     return lines

@@ -2,10 +2,13 @@
 
 import functools
 import hashlib
+import importlib.metadata
 import json
 import re
 from pathlib import Path
 from typing import Any
+
+import sysid_cli
 
 PACKAGE = Path(__file__).parent.parent
 NUMERICAL_FOLDERS = ("core", "data", "plants", "bases", "identifiers", "experiment")
@@ -18,9 +21,20 @@ def fingerprint(*parts: Any) -> str:
 
 @functools.cache
 def numerical_code() -> str:
-    """A hash of all our code that can change a stored number."""
-    files = sorted(file for folder in NUMERICAL_FOLDERS for file in (PACKAGE / folder).rglob("*.py"))
-    return fingerprint(*(_text(file) for file in files))
+    """A hash of all our code that can change a stored number, and of the solvers that it calls."""
+    files = sorted(file for folder in NUMERICAL_FOLDERS for file in (PACKAGE / folder).rglob("[!.]*.py"))
+    return fingerprint(package_version("scipy"), *(_text(file) for file in files))
+
+
+def numerical_environment() -> dict[str, str]:
+    """What two machines must share to give the same numbers."""
+    packages = {name: package_version(name) for name in ("numpy", "numba", "scipy")}
+    return {"sysid": sysid_cli.__version__, "code": numerical_code()} | packages
+
+
+@functools.cache
+def package_version(name: str) -> str:
+    return importlib.metadata.version(name)
 
 
 def with_imports(file: Path) -> str:

@@ -3,12 +3,15 @@
 import hashlib
 import linecache
 import sys
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
 
 from sysid_cli.core.errors import OptionError
+
+_LOADING = threading.RLock()  # a Dask worker has threads, and none may see a module that is half run
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,10 @@ class Plugin:
         return hashlib.sha256(self.source).hexdigest()
 
     def load(self) -> ModuleType:
+        with _LOADING:
+            return self._module()
+
+    def _module(self) -> ModuleType:
         name = f"sysid_plugin_{self.digest[:16]}"
         if name not in sys.modules:
             module = sys.modules[name] = ModuleType(name)
@@ -37,7 +44,7 @@ class Plugin:
             linecache.checkcache(self.path)
             try:
                 exec(compile(self.source, self.path, "exec"), vars(module))
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 del sys.modules[name]
                 raise OptionError(f"{self.path} raised {type(error).__name__}: {error}", "kind") from error
         return sys.modules[name]

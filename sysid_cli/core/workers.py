@@ -1,42 +1,154 @@
-"""Worker processes on this machine."""
+"""Worker processes on this machine.
 
+`ProcessPoolExecutor` gives up all its work when one process dies, and hangs if that happens half-way through a
+reply. Here each process has a pipe of its own, and one that dies is replaced.
+"""
+
+import functools
 import multiprocessing
 import os
+import queue
 import signal
 import sys
 import threading
-from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
+import traceback
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from multiprocessing.reduction import ForkingPickler
+from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
+
+TRIES = 3  # of a call whose process dies
+
+
+class WorkerDied(ChildProcessError):
+    """Every worker that took this call died."""
+
+
+class Workers(Executor):
+    """An executor that outlives the loss of a worker."""
+
+    @abstractmethod
+    def slots(self) -> int:
+        """How many calls can run at once, just now."""
 
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-@contextmanager
-def local_workers(jobs: int) -> Iterator[Executor]:
-    """Processes, even for one job: a kernel cannot be interrupted, but its process can be killed."""
-    # A fork starts at once, with everything imported. Only on Linux is it safe.
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(jobs, context, initializer=_prepare) as pool:
-        try:
-            yield pool
-        except BaseException:
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.kill()
-            raise
-
-
-def _prepare() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what an interrupt means
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    # BLAS sums depend on the number of threads. The variables reach libraries that are loaded later.
+@functools.cache
+def use_one_thread() -> None:
+    """BLAS sums depend on the number of threads. The variables reach libraries that are loaded later."""
     os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", OMP_NUM_THREADS="1")
     threadpool_limits(1)
+
+
+@contextmanager
+def local_workers(jobs: int) -> Iterator[Workers]:
+    """Processes, even for one job: a kernel cannot be interrupted, but its process can be killed."""
+    pool = _Pool(jobs)
+    try:
+        yield pool
+        pool.shutdown()
+    finally:
+        pool.kill()
+
+
+class _Worker(NamedTuple):
+    process: Any
+    pipe: Any
+
+
+class _Pool(Workers):
+    """A thread waits on each busy process."""
+
+    def __init__(self, jobs: int) -> None:
+        self.jobs = jobs
+        self.threads = ThreadPoolExecutor(jobs)
+        self.started: list[_Worker] = []
+        self.idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
+        self.starting = threading.Lock()
+        self.killed = False
+
+    def slots(self) -> int:
+        return self.jobs
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        while len(self.started) < self.jobs:  # all at once, so that they fork before there are threads
+            self.idle.put(self._start())
+        return self.threads.submit(self._call, functools.partial(fn, *args, **kwargs))
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self.threads.shutdown(wait, cancel_futures=cancel_futures)
+
+    def kill(self) -> None:
+        with self.starting:
+            self.killed = True
+            for worker in self.started:
+                worker.process.kill()
+        self.shutdown(cancel_futures=True)
+        for worker in self.started:
+            worker.process.join()
+            worker.pipe.close()
+
+    def _start(self) -> _Worker:
+        # A fork starts at once, with everything imported. Only on Linux is it safe.
+        context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        with self.starting:
+            if self.killed:
+                raise WorkerDied("the workers were stopped")
+            ours, theirs = context.Pipe()
+            with theirs:
+                worker = _Worker(context.Process(target=_serve, args=(theirs,)), ours)
+                worker.process.start()
+                self.started.append(worker)
+        return worker
+
+    def _call(self, call: Callable[[], Any]) -> Any:
+        request, worker = ForkingPickler.dumps(call), self.idle.get()
+        try:
+            for _ in range(TRIES):
+                try:
+                    worker.pipe.send_bytes(request)
+                    reply = worker.pipe.recv_bytes()
+                    break
+                except (EOFError, OSError):
+                    worker.pipe.close()
+                    worker = self._start()
+            else:
+                raise WorkerDied(f"a worker process crashed or ran out of memory, {TRIES} times in a row")
+        finally:
+            self.idle.put(worker)
+        value, error = ForkingPickler.loads(reply)
+        if error is not None:
+            raise error
+        return value
+
+
+def _serve(pipe: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what an interrupt means
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    use_one_thread()
+    try:
+        while True:
+            pipe.send_bytes(_answer(pipe.recv_bytes()))
+    except (EOFError, OSError):
+        return  # the parent has gone
+
+
+def _answer(request: bytes) -> Any:
+    try:
+        return ForkingPickler.dumps((ForkingPickler.loads(request)(), None))
+    except Exception as error:
+        error.add_note(f"In a worker: {traceback.format_exc()}")
+        return ForkingPickler.dumps((None, error))
+    finally:
+        sys.stdout.flush()  # the process will be killed, not asked to end
 
 
 def _exit_with_parent() -> None:

@@ -1,78 +1,139 @@
-"""Cuts missing work into tasks and keeps an executor busy with them."""
+"""Cuts missing work into bundles of tasks and keeps workers busy with them."""
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from dataclasses import dataclass
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
 
-from sysid_cli.core.lanes import WIDTH
+from sysid_cli.core.parcels import ArraysNeeded, Packer
+from sysid_cli.core.workers import WorkerDied, Workers
 from sysid_cli.experiment.method import Method, Study
-from sysid_cli.experiment.piece import MAX_BLOCK, block_at
+from sysid_cli.experiment.piece import MAX_BLOCK, block_at, blocks, lost
 from sysid_cli.experiment.store import SAVE_EVERY, PieceStore
-from sysid_cli.experiment.trial import Outcome, Task, run_task
+from sysid_cli.experiment.trial import Outcome, Task, run_tasks
 
-TASK_SECONDS = 0.25  # long enough to hide the cost of sending a task, short enough to share work evenly
-
-
-@dataclass
-class Job:
-    """Methods that lack the same runs of a study. Its tasks grow until each takes `TASK_SECONDS`."""
-
-    study: Study
-    methods: dict[str, Method]  # by key
-    missing: tuple[range, ...]
-    smallest: int
-    seconds_per_run: float = float("inf")
-
-    def trials(self) -> int:
-        return len(self.methods) * sum(map(len, self.missing))
-
-    def tasks(self) -> Iterator[Task]:
-        for stretch in self.missing:
-            start = stretch.start
-            while start < stretch.stop:
-                size = min(max(int(TASK_SECONDS / self.seconds_per_run), self.smallest), MAX_BLOCK)
-                runs = block_at(start, stretch.stop, size)
-                yield Task(self.study, self.methods, runs)
-                start = runs.stop
+BUNDLE_SECONDS = 0.4  # long enough to hide the cost of sending a bundle, short enough to lose little in a crash
+SECONDS_PER_SLOT = 0.02  # on a large cluster bundles are longer, so that one client can keep up
+IN_FLIGHT = 2  # bundles for each slot: one runs and one waits
+MAX_SHARING = 64  # methods in one task
+MAX_DEATHS = 3  # trials of one method that may kill their workers before its other trials are given up
 
 
-def missing_jobs(work: Iterable[tuple[Study, Method]], store: PieceStore) -> list[Job]:
-    jobs: dict[object, Job] = {}
-    seen = set()
-    for study, method in work:
-        key = study.key(method)
-        # The same method can stand at several sweep points, with more runs at some.
-        if (key, study.runs) not in seen and (missing := store.missing(key, study.runs)):
-            seen.add((key, study.runs))
+def missing_tasks(work: Iterable[tuple[Study, Method]], store: PieceStore) -> list[Task]:
+    keyed = [(study.key(method), study, method) for study, method in work]
+    store.want((key, study.runs) for key, study, _ in keyed)
+    groups: dict[object, list[tuple[str, Method]]] = {}
+    places: dict[object, tuple[Study, tuple[range, ...]]] = {}
+    # The same method can stand at several sweep points.
+    for key, study, method in {each[0]: each for each in keyed}.values():
+        if missing := store.missing(key):
             # Filters are so quick that they share their data. Other methods are spread over the workers.
-            lanes = study.in_lanes(method)
-            group = (id(study), missing) if lanes else (key, study.runs)
-            jobs.setdefault(group, Job(study, {}, missing, WIDTH if lanes else 1)).methods[key] = method
-    return list(jobs.values())
+            group = (id(study), missing) if study.in_lanes(method) else key
+            groups.setdefault(group, []).append((key, method))
+            places[group] = study, missing
+    return [
+        Task(places[group][0], dict(methods[first : first + MAX_SHARING]), runs)
+        for group, methods in groups.items()
+        for first in range(0, len(methods), MAX_SHARING)
+        for runs in places[group][1]
+    ]
 
 
-def dispatch(
-    jobs: list[Job], executor: Executor, in_flight: int, store: PieceStore, advance: Callable[[int], object]
-) -> None:
-    """Runs the jobs into the store, and tells `advance` how many trials each finished task held."""
-    waiting = ((job, task) for job in jobs for task in job.tasks())
-    running: dict[Future[Outcome], tuple[Job, Task]] = {}
-    try:
-        while True:
-            for job, task in itertools.islice(waiting, in_flight - len(running)):
-                running[executor.submit(run_task, task)] = job, task
-            if not running:
-                return
-            finished, _ = wait(running, SAVE_EVERY, FIRST_COMPLETED)
-            if not finished:
-                store.save()
-            for future in finished:
-                job, task = running.pop(future)
-                outcome = future.result()
-                job.seconds_per_run = outcome.seconds / len(task.runs)
-                for key, piece in outcome.pieces.items():
-                    store.add(key, piece)
-                advance(len(task.runs) * len(task.methods))
-    finally:
-        store.save()
+class Dispatcher:
+    """Runs tasks into the store, and tells `advance` how many trials have finished since it last did."""
+
+    def __init__(self, workers: Workers, store: PieceStore, advance: Callable[[int], object]) -> None:
+        self.workers, self.store, self.advance = workers, store, advance
+        self.packer = Packer()
+        self.waiting: deque[Task] = deque()
+        self.suspects: deque[Task] = deque()  # single trials, of bundles whose workers died
+        self.running: dict[Future[Outcome], list[Task]] = {}
+        self.deaths: Counter[str] = Counter()
+        self.left = 0  # trials
+        self.rate = 0.0  # trials a second, in the last bundle
+        self.seconds = BUNDLE_SECONDS
+
+    def run(self, tasks: list[Task]) -> None:
+        self.waiting.extend(tasks)
+        self.left = sum(task.trials() for task in tasks)
+        try:
+            while self.left:
+                self._fill()
+                finished, _ = wait(self.running, SAVE_EVERY / 2, FIRST_COMPLETED)
+                for future in finished:
+                    self._collect(future, self.running.pop(future))
+                self.store.save_if_due()
+        finally:
+            self.store.save()
+
+    def _fill(self) -> None:
+        slots = max(self.workers.slots(), 1)
+        self.seconds = max(BUNDLE_SECONDS, SECONDS_PER_SLOT * slots)
+        while (self.waiting or self.suspects) and len(self.running) < IN_FLIGHT * slots:
+            # Towards the end bundles shrink, so that all workers finish together.
+            quota = min(self.rate * self.seconds, self.left / (IN_FLIGHT * slots))
+            tasks = [self.suspects.popleft()] if self.suspects else self._take(quota)
+            if bundle := [task for task in map(self._without_given_up, tasks) if task.methods]:
+                self._submit(bundle)
+
+    def _take(self, quota: float) -> list[Task]:
+        """Whole blocks from the front of the queue, with about so many trials in all."""
+        bundle: list[Task] = []
+        taken = 0
+        while self.waiting and taken <= quota / 2:
+            task = self.waiting.popleft()
+            largest = min(max(int(quota / len(task.methods)), task.width()), MAX_BLOCK)
+            bundle.append(replace(task, runs=block_at(task.runs.start, task.runs.stop, largest)))
+            taken += bundle[-1].trials()
+            if (rest := task.after(len(bundle[-1].runs))).runs:
+                self.waiting.appendleft(rest)
+        return bundle
+
+    def _submit(self, bundle: list[Task], with_arrays: bool = False) -> None:
+        parcel = self.packer.pack(bundle, with_arrays)
+        self.running[self.workers.submit(run_tasks, parcel, 3 * self.seconds)] = bundle
+
+    def _collect(self, future: Future[Outcome], bundle: list[Task]) -> None:
+        try:
+            outcome = future.result()
+        except ArraysNeeded:
+            self._submit(bundle, with_arrays=True)
+        except WorkerDied as error:
+            self._suspect(bundle, str(error))
+        else:
+            for key, piece in outcome.pieces:
+                self.store.add(key, piece)
+            rests = [task.after(done) for task, done in zip(bundle, outcome.done, strict=True)]
+            self.waiting.extendleft(rest for rest in reversed(rests) if rest.runs)
+            trials = sum(len(piece.runs) for _, piece in outcome.pieces)
+            self.rate = trials / max(outcome.seconds, 1e-6)
+            self._count(trials)
+
+    def _suspect(self, bundle: list[Task], cause: str) -> None:
+        """Tries each trial by itself. One that kills its workers even then has failed."""
+        singles = [
+            Task(task.study, {key: method}, run)
+            for task in bundle
+            for key, method in task.methods.items()
+            for run in blocks(task.runs, 1)
+        ]
+        if len(singles) > 1:
+            self.suspects.extend(singles)
+        else:
+            [key] = singles[0].methods
+            self.deaths[key] += 1
+            self._fail(key, singles[0].runs, cause)
+
+    def _without_given_up(self, task: Task) -> Task:
+        given_up = [key for key in task.methods if self.deaths[key] >= MAX_DEATHS]
+        for key in given_up:
+            self._fail(key, task.runs, f"not tried, since {MAX_DEATHS} other runs killed their workers")
+        return replace(task, methods={key: method for key, method in task.methods.items() if key not in given_up})
+
+    def _fail(self, key: str, runs: range, message: str) -> None:
+        self.store.add(key, lost(runs, "failed", message))
+        self._count(len(runs))
+
+    def _count(self, trials: int) -> None:
+        self.left -= trials
+        self.advance(trials)

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from sysid_cli.core.errors import InputError, MissingData, OptionError
 from sysid_cli.core.options import Options
 from sysid_cli.data.text import read_text
-from sysid_cli.experiment.yaml_text import MAX_DEPTH, Key, parse
+from sysid_cli.experiment.yaml_text import MAX_BYTES, MAX_DEPTH, Key, parse
 
 Validated = TypeVar("Validated", bound=Options)
 
@@ -27,6 +27,8 @@ class Document:
 
     @classmethod
     def read(cls, file: Path) -> Self:
+        if file.stat().st_size > MAX_BYTES:
+            raise InputError(f"{file} is too large for a config: the limit is {MAX_BYTES:,} bytes. List fewer values.")
         text = read_text(file)
         data, lines = parse(text, str(file))
         if not isinstance(data, dict):
@@ -43,7 +45,7 @@ class Document:
         """The path that `a.b.c` names. A label that has dots of its own is matched whole."""
         path, parts = under, dotted.split(".")
         if len(parts) > MAX_DEPTH:
-            raise InputError(f"{self.file}: a key may have up to {MAX_DEPTH} parts.")
+            raise InputError(f"{self.file}: the key {dotted[:40]}... has more than {MAX_DEPTH} parts.")
         while parts:
             here = self.get(path)
             known = [n for n in range(len(parts), 0, -1) if _child(here, ".".join(parts[:n])) is not None]

@@ -1,53 +1,47 @@
-"""Looking after an experiment's folder: nothing in it is destroyed unasked."""
+"""Taking an experiment's folder for one run. Nothing in it is deleted unless sysid wrote it."""
 
-import itertools
-import json
 import shutil
-import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
-from sysid_cli.results.format import EARLIER, MANIFEST, PIECES, PLOTTED
+import filelock
 
+from sysid_cli.core.errors import InputError
+from sysid_cli.core.files import DRAFT
+from sysid_cli.experiment.publish import move_in, stored_manifest
+from sysid_cli.experiment.store import piece_files
+from sysid_cli.results.format import EARLIER, MANIFEST, PENDING, PIECES
+from sysid_cli.results.plotted import results_lock
 
-def stored_manifest(folder: Path) -> dict[str, Any]:
-    """The manifest that stands in the folder; empty if there is none or it is damaged."""
-    try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return manifest if isinstance(manifest, dict) else {}
-
-
-def checksum(file: Path) -> int | None:
-    if not file.is_file():
-        return None
-    value = 0
-    with file.open("rb") as stream:
-        while chunk := stream.read(1 << 20):
-            value = zlib.crc32(chunk, value)
-    return value
+LOCK_SECONDS = 1.0  # the workers of a killed run share its lock, and take a moment to follow it
 
 
-def keep_earlier(folder: Path) -> Path:
-    """Copies the stored results to a numbered folder of their own, and moves what was plotted from them."""
-    kept = next(path for n in itertools.count(1) if not (path := folder / EARLIER / str(n)).exists())
-    kept.mkdir(parents=True)
-    for file in [*_tables(folder), folder / MANIFEST]:
-        shutil.copy2(file, kept)
-    for name in PLOTTED:
-        if (folder / name).exists():
-            (folder / name).rename(kept / name)
-    return kept
+@contextmanager
+def claimed(folder: Path, force: bool = False) -> Iterator[None]:
+    """Locks the folder, and tidies up after a killed run. The system frees the lock when its owner dies."""
+    check_usable(folder)
+    (folder / PIECES).mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(filelock.FileLock(folder / ".run.lock", timeout=LOCK_SECONDS))
+        except filelock.Timeout as error:
+            raise InputError(f"another `sysid run` is using {folder}. Wait for it, or give another --out.") from error
+        with results_lock(folder):
+            move_in(folder)
+            for parent in (folder, folder / EARLIER):
+                shutil.rmtree(parent / DRAFT, ignore_errors=True)
+        leftovers = list((folder / PIECES).glob(f".{Path(PENDING).name}.*{DRAFT}"))
+        for file in leftovers + (piece_files(folder / PIECES) if force else []):
+            file.unlink()
+        yield
 
 
-def clear(folder: Path) -> None:
-    """Deletes the finished work and the tables."""
-    for file in [*(folder / PIECES).glob("*.piece"), *_tables(folder)]:
-        file.unlink()
-    (folder / MANIFEST).unlink(missing_ok=True)
-
-
-def _tables(folder: Path) -> list[Path]:
-    names = stored_manifest(folder).get("tables", {})
-    return [file for file in folder.glob("*.parquet") if file.stem in names]
+def check_usable(folder: Path) -> None:
+    """Refuses results of a newer format, and a folder in which files of our names are someone else's."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, and the results need a folder of that name. Give another --out.")
+    if not stored_manifest(folder) and not (folder / PIECES).is_dir():
+        for name in (MANIFEST, "trials.parquet", "curves.parquet"):
+            if (folder / name).exists():
+                raise InputError(f"{folder / name} is not part of any sysid results. Move it, or give another --out.")

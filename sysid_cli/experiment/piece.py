@@ -13,6 +13,7 @@ import numpy as np
 from sysid_cli.core.record import Array, Table
 
 MAX_BLOCK = 8192  # runs
+MAX_MESSAGE = 300  # characters
 
 
 @dataclass(frozen=True)
@@ -66,14 +67,26 @@ class CurveSums:
 
 def merge(pieces: Iterable[Piece]) -> Piece:
     """Consecutive pieces that fill a block, as one."""
-    curves = CurveSums()
+    curves, parts = CurveSums(), list(pieces)
+    for piece in parts:
+        curves.add(piece.runs, piece.sums)
+    [(runs, sums)] = curves.stack
+    return Piece(runs, join_tables(parts), sums)
+
+
+def join_tables(pieces: Iterable[Piece]) -> dict[str, Table]:
     tables: dict[str, list[Table]] = {}
     for piece in pieces:
-        curves.add(piece.runs, piece.sums)
         for name, table in piece.tables.items():
             tables.setdefault(name, []).append(table)
-    [(runs, sums)] = curves.stack
-    return Piece(runs, {name: concatenate(parts) for name, parts in tables.items()}, sums)
+    return {name: concatenate(parts) if parts[1:] else parts[0] for name, parts in tables.items()}
+
+
+def lost(runs: range, status: str, message: str) -> Piece:
+    """Trials that gave no result."""
+    columns = {"status": status, "message": message[:MAX_MESSAGE]}
+    trials = {name: np.full(len(runs), text) for name, text in columns.items()}
+    return Piece(runs, {"trials": {"run": np.array(runs)} | trials})
 
 
 def concatenate(tables: list[Table]) -> Table:
@@ -88,4 +101,4 @@ def concatenate(tables: list[Table]) -> Table:
 def _add(left: dict[str, Array], right: dict[str, Array]) -> dict[str, Array]:
     if not left or not right:
         return left or right
-    return {name: values if name == "step" else values + right[name] for name, values in left.items()}
+    return left | right | {name: left[name] + right[name] for name in left if name in right and name != "step"}

@@ -13,22 +13,27 @@ from sysid_cli.core.lags import Regressors
 from sysid_cli.core.options import plain
 from sysid_cli.experiment.config import Extras, Setup, Tune
 from sysid_cli.experiment.document import Document
-from sysid_cli.experiment.edits import edited, overridden
+from sysid_cli.experiment.edits import CASE, edited, in_case, overridden
+from sysid_cli.experiment.memory import PROCESS, trial_memory
 from sysid_cli.experiment.method import Method, Study
-from sysid_cli.experiment.scenario import Scenario
 from sysid_cli.experiment.shipped import find_config
 from sysid_cli.experiment.yaml_text import Key
 from sysid_cli.results.claims import Claim
 from sysid_cli.results.naming import known_metrics, sweep_labels
 
 MAX_POINTS = 10_000
-MAX_CANDIDATES = 10_000
+MAX_CANDIDATES = 10_000  # of one identifier at one point
+MAX_METHODS = 500_000  # candidates, over all identifiers and points
+MAX_TRIALS = 1_000_000_000
 
 
 @dataclass(frozen=True)
 class Candidate:
     tuned: dict[str, Any]  # the values that it takes from `tune`
     method: Method
+
+
+Known = dict[str, list[Candidate]]  # by all that decides them
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Point:
     tuning: Study
     tuning_metric: str
     candidates: dict[str, list[Candidate]]  # by label
+    memory: int  # bytes, for the largest trial
 
     def tuning_trials(self) -> int:
         return sum(len(each) for each in self.candidates.values() if len(each) > 1) * self.tuning.runs
@@ -63,6 +69,9 @@ class Plan:
     def tuning_trials(self) -> int:
         return sum(point.tuning_trials() for point in self.points)
 
+    def worker_memory(self) -> int:
+        return PROCESS + max(point.memory for point in self.points)
+
 
 def load_plan(config: str | Path, overrides: Sequence[str] = ()) -> Plan:
     """The plan of a config file or a shipped config, with `key.path=value` overrides applied."""
@@ -79,12 +88,22 @@ def make_plan(document: Document) -> Plan:
     for key, values in extras.sweep.items():
         if key.partition(".")[0] in Extras.model_fields:
             raise document.error(("sweep", key), "this key cannot be swept.")
+        for index, case in enumerate(values if key == CASE else []):
+            if not isinstance(case, dict) or not isinstance(case.get("name"), str | int | float):
+                raise document.error(("sweep", key, index), "needs a 'name', as in {name: Hong, plant: hong}.")
+            if case["name"] in (other["name"] for other in values[:index]):
+                raise document.error(("sweep", key, index, "name"), "another case has this name.")
         if len(set(sweep_labels(values))) < len(values):
             raise document.error(("sweep", key), "a value is listed twice.")
     sweep = {key: sweep_labels(values) for key, values in extras.sweep.items()}
+    variants = list(_grid(document, extras.sweep, ("sweep",), (), MAX_POINTS))
+    if (methods := sum(_count_methods(variant) for _, variant in variants)) > MAX_METHODS:
+        fault = f"its points, identifiers and tuned values make {methods:,} settings, and the limit is {MAX_METHODS:,}."
+        raise document.error((), f"{fault} List fewer values under `sweep` or `tune`.")
+    known: Known = {}
     points = [
-        _point(variant, {key: sweep[key][index] for key, index in choice.items()})
-        for choice, variant in _grid(document, extras.sweep, ("sweep",), (), MAX_POINTS)
+        _point(variant, {key: sweep[key][index] for key, index in choice.items()}, known)
+        for choice, variant in variants
     ]
     claims = []
     for index, claim in enumerate(extras.claims):
@@ -94,7 +113,22 @@ def make_plan(document: Document) -> Plan:
                 if claims[-1].applies_at(point.values):
                     claim.check(list(point.candidates), point.metrics())
     name = document.file.stem
-    return Plan(name, extras.title or name, document, sweep, points, claims)
+    if name in (".", ".."):
+        raise document.error((), "its results need a folder of its name. Give the file a name with a letter in it.")
+    plan = Plan(name, extras.title or name, document, sweep, points, claims)
+    if (trials := plan.reported_trials() + plan.tuning_trials()) > MAX_TRIALS:
+        raise document.error(("runs",), f"makes {trials:,} trials, and the limit is {MAX_TRIALS:,}. Lower it.")
+    return plan
+
+
+def _count_methods(document: Document) -> int:
+    """Counted before anything is validated, so that a refusal is quick."""
+    entries, count = document.get(("identifiers",)), 0
+    for label in entries if isinstance(entries, dict) else ():
+        tune = document.get(("identifiers", label, "tune"))
+        lists = tune.values() if isinstance(tune, dict) else ()
+        count += min(math.prod(len(values) for values in lists if isinstance(values, list)), MAX_CANDIDATES)
+    return count
 
 
 def _grid(
@@ -103,51 +137,69 @@ def _grid(
     """For each combination of the lists that stand `at`: the index into each, and the document with them set."""
     size = math.prod(map(len, lists.values()))
     if size > limit:
-        raise document.error(at, f"makes {size:,} combinations, and the limit is {limit:,}. List fewer values.")
+        count = f"{size:,}" if size < 1e15 else "too many"
+        raise document.error(at, f"makes {count} combinations, and the limit is {limit:,}. List fewer values.")
     for indices in itertools.product(*(range(len(values)) for values in lists.values())):
         choice, variant = dict(zip(lists, indices, strict=True)), document
-        # Whole blocks go first, so that they do not overwrite a key that is set inside them.
-        for key in sorted(lists, key=lambda key: key.count(".")):
-            variant = edited(variant, key, lists[key][choice[key]], (*at, key, choice[key]), under)
+        # A case and whole blocks go first, so that they do not overwrite a key that is set inside them.
+        for key in sorted(lists, key=lambda key: (key != CASE, key.count("."))):
+            value, origin = lists[key][choice[key]], (*at, key, choice[key])
+            is_case = key == CASE and not under
+            variant = in_case(variant, value, origin) if is_case else edited(variant, key, value, origin, under)
         yield choice, variant
 
 
-def _point(document: Document, values: dict[str, Any]) -> Point:
-    setup = _setup(document)
-    scenario, single = setup.scenario(), setup.is_single_record()
+def _point(document: Document, values: dict[str, Any], known: Known) -> Point:
+    setup = _setup(document, known)
+    scenario = setup.scenario()
+    with document.blaming(("data",)):
+        scenario.outline()
     with document.blaming(("evaluate",)):
         scenario.split()
+    single = scenario.is_single_record()
+    study = Study(scenario, setup.runs or (1 if single else 100))
+    candidates = {label: _candidates(document, setup, label, known) for label in setup.identifiers}
+    memory = 0
+    for label, each in candidates.items():
+        with document.blaming(("identifiers", label)):
+            memory = max(memory, *(_check(candidate.method, study) for candidate in each))
     default_metric = "steady_emse" if scenario.tunes_on_fresh_runs() else "one_step_mse"
     point = Point(
         values,
-        Study(scenario, setup.runs or (1 if single else 100)),
+        study,
         Study(scenario, setup.tuning.runs or (1 if single else 32), setup.tuning.validation),
         setup.tuning.metric or default_metric,
-        {label: _candidates(document, setup, label) for label in setup.identifiers},
+        candidates,
+        memory,
     )
     if point.tuning_metric not in point.metrics():
         raise document.error(("tuning", "metric"), f"unknown metric. {suggest(point.tuning_metric, point.metrics())}")
     return point
 
 
-def _setup(document: Document) -> Setup:
+def _setup(document: Document, known: Known) -> Setup:
     """The validated config, under holdout if it names no protocol and no identifier streams."""
     given = {key: value for key, value in document.data.items() if key not in Extras.model_fields}
     evaluate = given.get("evaluate") or {}
     if isinstance(evaluate, dict) and "protocol" not in evaluate:
         setup = document.validate(Setup, given | {"evaluate": evaluate | {"protocol": "holdout"}})
-        methods = [next(_methods(document, setup, label)).method for label in setup.identifiers]
+        methods = [_candidates(document, setup, label, known)[0].method for label in setup.identifiers]
         if not any(method.identifier.streams() for method in methods):
             return setup
     return document.validate(Setup, given | {"evaluate": evaluate})
 
 
-def _candidates(document: Document, setup: Setup, label: str) -> list[Candidate]:
-    candidates = list(_methods(document, setup, label))
-    with document.blaming(("identifiers", label)):
-        for candidate in candidates:
-            _check(candidate.method, setup)
-    return candidates
+def _candidates(document: Document, setup: Setup, label: str, known: Known) -> list[Candidate]:
+    """Points that agree on an identifier share its candidates, which saves a large sweep time and memory."""
+    edits = [path for path, _ in document.edits if path[:2] == ("identifiers", label)]
+    key = repr((setup.identifiers[label], edits, setup.basis, _inherited_lags(setup)))
+    if key not in known:
+        known[key] = list(_methods(document, setup, label))
+    return known[key]
+
+
+def _inherited_lags(setup: Setup) -> Any:
+    return plain(setup.regressors or setup.regressors_by_default())
 
 
 def _methods(document: Document, setup: Setup, label: str) -> Iterator[Candidate]:
@@ -159,8 +211,7 @@ def _methods(document: Document, setup: Setup, label: str) -> Iterator[Candidate
     with document.blaming(at):
         kind = Identifier.find(str(entry["kind"]), document.file.parent)
     if entry.get("regressors") is None:
-        inherited = plain(setup.regressors or setup.regressors_by_default())
-        document = document.with_value((*at, "regressors"), inherited, ("regressors",))
+        document = document.with_value((*at, "regressors"), _inherited_lags(setup), ("regressors",))
     if "basis" in kind.model_fields and "basis" not in entry and setup.basis is not None:
         document = document.with_value((*at, "basis"), setup.basis, ("basis",))
     tune = document.validate(Tune, {"tune": entry.get("tune") or {}}, at).tune
@@ -175,7 +226,9 @@ def _methods(document: Document, setup: Setup, label: str) -> Iterator[Candidate
         yield Candidate(tuned, Method(identifier, identifier.regressors(regressors)))
 
 
-def _check(method: Method, scenario: Scenario) -> None:
+def _check(method: Method, study: Study) -> int:
+    """Refuses a method that cannot run on this data. Returns the bytes that a trial of it needs."""
+    scenario = study.scenario
     holdout = scenario.evaluate.protocol == "holdout"
     if not holdout and not method.identifier.streams():
         raise InputError("it does not learn sample by sample. Add `evaluate: {protocol: holdout}`.")
@@ -185,3 +238,4 @@ def _check(method: Method, scenario: Scenario) -> None:
     if len(rows) < 2:
         raise InputError("its lags leave no rows to learn from. Shorten them, or give it more samples.")
     method.identifier.check(columns, len(rows))
+    return trial_memory(study, method, columns, len(rows))

@@ -1,21 +1,24 @@
 """Runs a plan: tunes, scores and publishes."""
 
-from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
-from sysid_cli.core.workers import available_cores, local_workers
-from sysid_cli.experiment.dispatch import dispatch, missing_jobs
-from sysid_cli.experiment.folder import clear
-from sysid_cli.experiment.method import Method, Study
+from sysid_cli.core.workers import Workers, available_cores, local_workers
+from sysid_cli.experiment.dispatch import Dispatcher, missing_tasks
+from sysid_cli.experiment.folder import claimed
+from sysid_cli.experiment.memory import affordable_jobs
+from sysid_cli.experiment.outline import outline
 from sysid_cli.experiment.plan import Plan
+from sysid_cli.experiment.progress import progress_bar
 from sysid_cli.experiment.publish import publish
 from sysid_cli.experiment.store import PieceStore
+from sysid_cli.experiment.trial import Task
 from sysid_cli.experiment.tuning import choose
+from sysid_cli.experiment.unfinished import mark_finished, mark_unfinished
 from sysid_cli.results.format import PIECES
+from sysid_cli.results.plotted import results_lock
 
 
 @dataclass(frozen=True)
@@ -26,30 +29,56 @@ class Finished:
     earlier: Path | None  # where different results that stood in the folder were kept
 
 
-class _Bar(tqdm):
-    monitor_interval = 0  # its thread would be running when the workers fork
+def run_plan(
+    plan: Plan,
+    out: Path,
+    jobs: int | None = None,
+    force: bool = False,
+    progress: bool = True,
+    scheduler: str | None = None,
+) -> Finished:
+    """Runs on `jobs` local processes or, given the address of its `scheduler`, on a Dask cluster."""
+    folder = out / plan.name
+    try:
+        with _workers(plan, jobs, scheduler) as workers, claimed(folder, force):
+            store = PieceStore(folder / PIECES)
+            described, computed = _compute(plan, workers, store, folder, progress)
+            with results_lock(folder):
+                manifest, earlier = publish(described, store, folder, fresh=computed > 0)
+                mark_finished(folder)
+    except (OSError, KeyboardInterrupt) as error:
+        if (folder / PIECES).is_dir():
+            error.add_note(f"Finished work and earlier results are kept in {folder}: run the same command to go on.")
+        raise
+    return Finished(folder, manifest, computed, earlier)
 
 
-def run_plan(plan: Plan, out: Path, jobs: int | None = None, force: bool = False, progress: bool = True) -> Finished:
-    folder, jobs = out / plan.name, jobs or available_cores()
-    folder.mkdir(parents=True, exist_ok=True)
-    if force:
-        clear(folder)
-    store = PieceStore(folder / PIECES)
-    total = plan.tuning_trials() + plan.reported_trials()
-    bar = _Bar(total=total, desc=plan.name, unit=" trials", leave=False, smoothing=0.05, disable=not progress)
-    with local_workers(jobs) as executor, bar:
+def _workers(plan: Plan, jobs: int | None, scheduler: str | None) -> AbstractContextManager[Workers]:
+    if scheduler is None:
+        return local_workers(affordable_jobs(plan.name, plan.worker_memory(), jobs or available_cores()))
+    from sysid_cli.core.cluster import cluster_workers
 
-        def complete(work: Iterable[tuple[Study, Method]], planned: int) -> int:
-            todo = missing_jobs(work, store)
-            missing = sum(job.trials() for job in todo)
+    return cluster_workers(scheduler)
+
+
+def _compute(plan: Plan, workers: Workers, store: PieceStore, folder: Path, shown: bool) -> tuple[dict[str, Any], int]:
+    """Fills the store. Returns the outline of the results, and how many trials were missing."""
+    with progress_bar(plan.name, plan.tuning_trials() + plan.reported_trials(), shown) as bar:
+        dispatcher = Dispatcher(workers, store, bar.update)
+
+        def complete(tasks: list[Task], planned: int) -> int:
+            missing = sum(task.trials() for task in tasks)
             bar.total = (bar.total or 0) - planned + missing  # reused trials would distort the time left
-            dispatch(todo, executor, 2 * jobs, store, bar.update)
+            dispatcher.run(tasks)
             return missing
 
         tuned = [(point, each) for point in plan.points for each in point.candidates.values() if len(each) > 1]
-        computed = complete(((point.tuning, c.method) for point, each in tuned for c in each), plan.tuning_trials())
+        if tasks := missing_tasks(((point.tuning, c.method) for point, each in tuned for c in each), store):
+            mark_unfinished(outline(plan, []), folder)
+        computed = complete(tasks, plan.tuning_trials())
+
         choices = [choose(point, label, store) for point in plan.points for label in point.candidates]
-        computed += complete(((each.point.study, each.candidate.method) for each in choices), plan.reported_trials())
-    manifest, earlier = publish(plan, choices, store, folder)
-    return Finished(folder, manifest, computed, earlier)
+        described = outline(plan, choices)
+        if tasks := missing_tasks(((each.point.study, each.candidate.method) for each in choices), store):
+            mark_unfinished(described, folder)
+        return described, computed + complete(tasks, plan.reported_trials())

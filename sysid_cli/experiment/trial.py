@@ -1,17 +1,18 @@
-"""What a worker does: some methods on one block of runs."""
+"""What a worker does: some methods on some runs."""
 
 import time
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from sysid_cli.core.errors import Diverged, InputError
 from sysid_cli.core.lanes import WIDTH
+from sysid_cli.core.parcels import Parcel
 from sysid_cli.experiment import holdout, prequential
 from sysid_cli.experiment.batch import Batch
 from sysid_cli.experiment.method import Method, Study
-from sysid_cli.experiment.piece import CurveSums, Piece, blocks, merge
+from sysid_cli.experiment.piece import CurveSums, Piece, blocks, join_tables, lost, merge
 
 PROTOCOLS = {"prequential": prequential.score, "holdout": holdout.score}
 
@@ -22,39 +23,78 @@ class Task:
     methods: dict[str, Method]  # by key; all of them run in lanes, or none does
     runs: range
 
+    def trials(self) -> int:
+        return len(self.methods) * len(self.runs)
+
+    def width(self) -> int:
+        """How many runs are done at once."""
+        return WIDTH if self.study.in_lanes(next(iter(self.methods.values()))) else 1
+
+    def after(self, runs: int) -> Self:
+        return replace(self, runs=self.runs[runs:])
+
 
 class Outcome(NamedTuple):
-    pieces: dict[str, Piece]  # by key
+    pieces: list[tuple[str, Piece]]  # each with its key
+    done: list[int]  # how many runs of each task
     seconds: float
 
 
-def run_task(task: Task) -> Outcome:
-    started = time.perf_counter()
-    width = WIDTH if task.study.in_lanes(next(iter(task.methods.values()))) else 1
-    tables: dict[str, list[Piece]] = {key: [] for key in task.methods}
-    curves = {key: CurveSums() for key in task.methods}
+def run_tasks(parcel: Parcel, seconds: float) -> Outcome:
+    """Works through a parcel of tasks for about so long. The rest goes back, to be shared out again."""
+    tasks: list[Task] = parcel.open()
+    started, done = time.perf_counter(), [0] * len(tasks)
+    pieces: list[tuple[str, Piece]] = []
     # Blowing up is detected and recorded, so NumPy need not warn of it.
     with np.errstate(all="ignore"):
-        for runs in blocks(task.runs, width):
-            batch = Batch(task.study, runs)
-            for key, method in task.methods.items():
-                piece = _attempt(batch, method)
-                tables[key].append(Piece(runs, piece.tables))
-                curves[key].add(runs, piece.sums)
-    pieces = {key: Piece(task.runs, merge(tables[key]).tables, curves[key].total()) for key in task.methods}
-    return Outcome(pieces, time.perf_counter() - started)
+        for index, task in enumerate(tasks):
+            found, done[index] = _run_task(task, started + seconds)
+            pieces += found
+            if time.perf_counter() > started + seconds:
+                break
+    return Outcome(pieces, done, time.perf_counter() - started)
+
+
+def _run_task(task: Task, deadline: float) -> tuple[list[tuple[str, Piece]], int]:
+    parts: dict[str, list[Piece]] = {key: [] for key in task.methods}
+    curves = {key: CurveSums() for key in task.methods}
+    for runs in blocks(task.runs, task.width()):
+        batch = Batch(task.study, runs)
+        for key, method in task.methods.items():
+            piece = _attempt(batch, method)
+            parts[key].append(Piece(runs, piece.tables))
+            curves[key].add(runs, piece.sums)
+        if time.perf_counter() > deadline:
+            break
+    pieces = [
+        (key, Piece(block, join_tables(part for part in parts[key] if part.runs.start in block), sums))
+        for key in task.methods
+        for block, sums in curves[key].stack
+    ]
+    return pieces, runs.stop - task.runs.start
 
 
 def _attempt(batch: Batch, method: Method) -> Piece:
     try:
-        return PROTOCOLS[batch.study.scenario.evaluate.protocol](batch, method)
-    except InputError:
-        raise
-    except Exception as error:
+        return _storable(PROTOCOLS[batch.study.scenario.evaluate.protocol](batch, method))
+    except InputError as error:
+        raise InputError(f"{method.identifier.kind()}: {error}") from error
+    except (Exception, SystemExit) as error:
         if len(batch.runs) > 1:
             # One bad run must not take its neighbours with it.
             return merge(_attempt(Batch(batch.study, run), method) for run in blocks(batch.runs, 1))
-        diverged = isinstance(error, Diverged)
-        message = str(error) if diverged else f"{type(error).__name__}: {error}"
-        trial = {"status": np.array(["diverged" if diverged else "failed"]), "message": np.array([message[:500]])}
-        return Piece(batch.runs, batch.label({"trials": trial}))
+        if isinstance(error, Diverged):
+            return lost(batch.runs, "diverged", str(error))
+        return lost(batch.runs, "failed", f"{type(error).__name__}: {error}")
+
+
+def _storable(piece: Piece) -> Piece:
+    """A user's model can give any table. A bad one should fail its own trial, not the publishing of all."""
+    for name, table in piece.tables.items():
+        shape = table["run"].shape
+        if not (name.isascii() and name.isidentifier()) or name == "curves":
+            raise ValueError(f"a table cannot be called '{name}': use another name, of letters, digits and _")
+        for key, column in table.items():
+            if column.shape != shape or column.dtype.kind not in "fiubU":
+                raise ValueError(f"column '{key}' of table '{name}' must hold one number or text for each row")
+    return piece

@@ -1,6 +1,7 @@
 """Choosing each identifier's settings from its tuning runs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ class Choice:
     candidate: Candidate
     scores: list[dict[str, Any]]  # of every candidate, if there was a choice
 
-    @property
+    @cached_property
     def key(self) -> str:
         return self.point.study.key(self.candidate.method)
 

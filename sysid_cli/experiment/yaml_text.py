@@ -13,22 +13,23 @@ from sysid_cli.core.errors import InputError
 
 Key = tuple[str | int, ...]
 
-MAX_CHARACTERS = 1_000_000
+MAX_BYTES = 250_000
 MAX_DEPTH = 32
-MAX_VALUES = 200_000  # counted with aliases expanded
+# These two are counted with aliases expanded.
+MAX_VALUES = 200_000
+MAX_CHARACTERS = 2_000_000
 
 WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 WORDS_FOR_NUMBERS = {".nan": "nan", ".inf": "inf", "+.inf": "inf", "-.inf": "-inf"}
-NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
 
 def parse(text: str, source: str) -> tuple[Any, dict[Key, int]]:
     """The data, and the line on which each key or list item stands. `source` names the text in errors."""
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"{source}: a config may have up to {MAX_CHARACTERS:,} characters. Shorten it.")
     reader = _Reader(source)
     try:
-        node = yaml.compose(text, Loader=yaml.BaseLoader)
+        node = yaml.compose(text, Loader=_Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = f" (in what starts on line {error.context_mark.line + 1})" if error.context_mark else ""
@@ -36,8 +37,8 @@ def parse(text: str, source: str) -> tuple[Any, dict[Key, int]]:
         raise InputError(f"{source}, line {line}: not valid YAML: {error.problem}{begun}.{hint}") from error
     except yaml.YAMLError as error:
         raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}.") from error
-    except RecursionError as error:
-        raise InputError(f"{source}: nested more than {MAX_DEPTH} levels deep.") from error
+    except (ValueError, OverflowError) as error:  # PyYAML lets these through, from an escape such as "\UFFFFFFFF"
+        raise InputError(f"{source}: not valid YAML: {error}.") from error
     return (None if node is None else reader.read(node, ())), reader.lines
 
 
@@ -53,11 +54,21 @@ def _scalar(text: str) -> Any:
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
+class _Loader(yaml.BaseLoader):
+    """Stops at deep nesting while it scans, which would otherwise take seconds and overflow the stack."""
+
+    def fetch_more_tokens(self) -> None:
+        if self.flow_level + len(self.indents) > MAX_DEPTH:
+            problem = f"nested more than {MAX_DEPTH} levels deep. Use fewer"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
+        super().fetch_more_tokens()
+
+
 class _Reader:
     def __init__(self, source: str) -> None:
         self.source = source
         self.lines: dict[Key, int] = {}
-        self.values = 0
+        self.values = self.characters = 0
 
     def read(self, node: yaml.Node, path: Key) -> Any:
         self.values += 1
@@ -66,7 +77,7 @@ class _Reader:
         if self.values > MAX_VALUES:
             raise self._error(node, f"more than {MAX_VALUES:,} values once aliases are expanded. Use fewer.")
         if isinstance(node, yaml.ScalarNode):
-            return node.value if node.style else _scalar(node.value)
+            return self._text(node) if node.style else _scalar(self._text(node))
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path)
         self.lines.update({(*path, index): item.start_mark.line + 1 for index, item in enumerate(node.value)})
@@ -78,7 +89,7 @@ class _Reader:
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise self._error(key, "a key must be a word, not a list or a mapping.")
-            if key.value in mapping:
+            if self._text(key) in mapping:
                 raise self._error(key, f"'{key.value}' is given twice, first on line {self.lines[*path, key.value]}.")
             if key.value == "<<":
                 parents = self.read(value, (*path, "<<"))
@@ -90,6 +101,14 @@ class _Reader:
                 self.lines[*path, key.value] = key.start_mark.line + 1
                 mapping[key.value] = self.read(value, (*path, key.value))
         return inherited | mapping
+
+    def _text(self, node: yaml.ScalarNode) -> str:
+        self.characters += len(node.value)
+        if self.characters > MAX_CHARACTERS:
+            raise self._error(node, f"more than {MAX_CHARACTERS:,} characters once aliases are expanded. Use fewer.")
+        if UNWRITABLE.search(node.value):
+            raise self._error(node, "holds a control character. For a backslash, use 'single quotes'.")
+        return str(node.value)
 
     def _error(self, node: yaml.Node, message: str) -> InputError:
         return InputError(f"{self.source}, line {node.start_mark.line + 1}: {message}")

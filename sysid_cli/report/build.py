@@ -5,17 +5,21 @@ import importlib
 import pkgutil
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
 import matplotlib
 
+from sysid_cli.core.files import draft_folder
 from sysid_cli.core.workers import available_cores, local_workers
 from sysid_cli.report import figures, tables
 from sysid_cli.report.page import write_page
 from sysid_cli.report.plate import STYLE, Picture
 from sysid_cli.results.format import FIGURES, REPORT, TABLES
+from sysid_cli.results.plotted import install_plots
 from sysid_cli.results.stored import Results
 from sysid_cli.results.verdicts import verdicts
 
@@ -24,23 +28,34 @@ class Report(NamedTuple):
     page: Path
     figures: int
     tables: int
+    warning: str
 
 
 def build_reports(experiments: Sequence[Results], formats: Sequence[str] = ("png",)) -> Iterator[Report]:
+    """Each report is made in a hidden folder and then moved into place, so a stop leaves no half-written file."""
     drawers = [module.__name__ for module in _modules(figures)]
-    with local_workers(min(available_cores(), 4 * len(experiments))) as pool:
-        drawing = [[pool.submit(_draw, each.folder, name, formats) for name in drawers] for each in experiments]
-        for results, futures in zip(experiments, drawing, strict=True):
+    with ExitStack() as stack:
+        drafts = [stack.enter_context(draft_folder(results.folder)) for results in experiments]
+        pool = stack.enter_context(local_workers(min(available_cores(), 4 * len(experiments) or 1)))
+        drawing = [
+            [pool.submit(_draw, results.folder, name, draft / FIGURES, formats) for name in drawers]
+            for results, draft in zip(experiments, drafts, strict=True)
+        ]
+        for results, draft, futures in zip(experiments, drafts, drawing, strict=True):
+            warning = _warning(results)
             sheets = [sheet for module in _modules(tables) for sheet in module.make(results)]
             for sheet in sheets:
-                sheet.save(results.folder / TABLES)
-            judged = verdicts(results)
+                replace(sheet, caption=f"{warning} {sheet.caption}".lstrip()).save(draft / TABLES)
+            values = {"manifest": results.manifest, "warning": warning, "verdicts": verdicts(results), "sheets": sheets}
             pictures = [picture for future in futures for picture in future.result()]
-            page = results.folder / REPORT
-            write_page(
-                "experiment.html", page, manifest=results.manifest, verdicts=judged, pictures=pictures, sheets=sheets
-            )
-            yield Report(page, len(pictures), len(sheets))
+            write_page("experiment.html", draft / REPORT, pictures=pictures, **values)
+            install_plots(draft, results.folder)
+            yield Report(results.folder / REPORT, len(pictures), len(sheets), warning)
+
+
+def _warning(results: Results) -> str:
+    counts = results.manifest.get("unfinished")
+    return f"Unfinished: {counts['done']:,} of {counts['planned']:,} trials are done." if counts else ""
 
 
 def _modules(package: ModuleType) -> list[ModuleType]:
@@ -52,8 +67,12 @@ def _modules(package: ModuleType) -> list[ModuleType]:
 _read = functools.lru_cache(maxsize=1)(Results)
 
 
-def _draw(folder: Path, drawer: str, formats: Sequence[str]) -> list[Picture]:
+def _draw(folder: Path, drawer: str, target: Path, formats: Sequence[str]) -> list[Picture]:
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        plates = importlib.import_module(drawer).make(_read(folder))
-        return [plate.save(folder / FIGURES, formats) for plate in plates]
+        results, pictures = _read(folder), []
+        for plate in importlib.import_module(drawer).make(results):
+            if warning := _warning(results):
+                plate.figure.suptitle(f"{warning}\n{plate.figure.get_suptitle()}".rstrip(), color="#b33a00")
+            pictures.append(plate.save(target, formats))
+        return pictures

@@ -1,14 +1,13 @@
 """Reading an experiment's folder."""
 
-import json
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from sysid_cli.core.errors import InputError
-from sysid_cli.results.format import FORMAT_VERSION, MANIFEST
+from sysid_cli.core.files import checksum
+from sysid_cli.results.format import MANIFEST, Damaged, current, find_experiments, read_manifest, sweep_column
 from sysid_cli.results.naming import headline_metrics
 
 
@@ -17,14 +16,7 @@ class Results:
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
-        file = self.folder / MANIFEST
-        try:
-            self.manifest: dict[str, Any] = json.loads(file.read_bytes())
-            version = int(self.manifest["format"])
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{file} is missing or damaged. Run the config again to restore it.") from error
-        if version > FORMAT_VERSION:
-            raise InputError(f"{file} has format {version}, from a newer sysid. Upgrade sysid to read it.")
+        self.manifest = read_manifest(current(self.folder, MANIFEST))
         self._tables: dict[str, pd.DataFrame] = {}
         self._groups: dict[str, dict[Any, Any]] = {}
 
@@ -66,25 +58,24 @@ class Results:
 
     def table(self, name: str) -> pd.DataFrame:
         if name not in self._tables:
-            file = self.folder / f"{name}.parquet"
-            try:
-                self._tables[name] = pd.read_parquet(file)
-            except (OSError, ValueError) as error:
-                raise InputError(f"{file} is missing or damaged. Run the config again to restore it.") from error
+            file = current(self.folder, f"{name}.parquet")
+            if not self.has(name) or checksum(file) != self.manifest["tables"][name]:
+                raise Damaged(file)
+            with file.open("rb") as stream:
+                self._tables[name] = pd.read_parquet(stream)
         return self._tables[name]
 
     def rows(self, name: str, point: dict[str, Any], label: str) -> pd.DataFrame:
         """The rows of a table for one identifier at one of `points`."""
         table = self.table(name)
         if name not in self._groups:
-            groups = table.groupby([*self.sweep, "identifier"], sort=False, dropna=False).indices
+            renamed = [key for key in self.sweep if sweep_column(key, [key]) in table]
+            keys = [sweep_column(key, renamed) for key in self.sweep]
+            groups = table.groupby([*keys, "identifier"], sort=False, dropna=False).indices
             self._groups[name] = {key if self.sweep else (key,): rows for key, rows in groups.items()}
         return table.iloc[self._groups[name].get((*point["values"].values(), label), [])]
 
 
 def find_results(folder: Path) -> list[Results]:
-    """The experiment in `folder`, or else those directly below it."""
-    manifests = [folder / MANIFEST] if (folder / MANIFEST).exists() else sorted(folder.glob(f"*/{MANIFEST}"))
-    if not manifests:
-        raise InputError(f"there are no results in {folder}. Make some with `sysid run CONFIG`.")
-    return [Results(manifest.parent) for manifest in manifests]
+    """The finished experiment in `folder`, or else those directly below it."""
+    return [Results(each) for each in find_experiments(folder) if current(each, MANIFEST).exists()]

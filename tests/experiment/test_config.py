@@ -96,3 +96,42 @@ def test_a_config_whose_data_is_missing_can_be_skipped(tmp_path):
     skipped, checked = done.stdout.splitlines()
     assert skipped.startswith(f"Skipped {configs[0]}") and skipped.endswith("the tanks are not here.")
     assert checked.startswith("trial: ")
+
+
+CASES = """
+    runs: 7
+    identifiers: [rls]
+    sweep:
+      noise.snr_db: [10, 20]
+      case:
+        - {name: Hong, plant: hong, runs: 3, noise: {snr_db: 0}, evaluate.protocol: holdout}
+        - name: drifting
+          plant: {kind: sigmoid_fir, drift: random_walk}
+          identifiers: [nlms, lms]
+"""
+
+
+def test_a_case_sets_several_keys_and_gives_way_to_the_sweep_and_to_set(tmp_path):
+    def seen(*overrides):
+        return [
+            (point.values["case"], point.study.scenario.noise.snr_db, point.study.runs, *point.candidates)
+            for point in load_plan(write(tmp_path, CASES), overrides).points
+        ]
+
+    assert seen("noise.snr_db=20") == [("Hong", 20, 3, "rls"), ("drifting", 20, 7, "nlms", "lms")]
+    assert seen("runs=2", "case=Hong") == [("Hong", 10, 2, "rls"), ("Hong", 20, 2, "rls")]
+    with pytest.raises(InputError, match="--set runs=x: runs: should be"):
+        seen("runs=x")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("random_walk", "random", "line 8: plant.drift"),
+        ("name: drifting", "name: Hong", "line 7: sweep.case.1.name: another case has this name"),
+        ("name: Hong, ", "", "line 6: sweep.case.0: needs a 'name'"),
+    ],
+)
+def test_a_fault_in_a_case_is_refused_with_its_line(tmp_path, old, new, expected):
+    with pytest.raises(InputError, match=expected):
+        load_plan(write(tmp_path, CASES.replace(old, new)), ["seed=2"])

@@ -1,3 +1,4 @@
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -10,10 +11,25 @@ import click
 def command(folder: Path, formats: tuple[str, ...]) -> None:
     """Make figures, tables and report.html from stored results.
 
-    DIR is one experiment's folder, or a folder of them.
+    DIR is one experiment's folder, or a folder of them. A run that has not finished is plotted as far as it has
+    come, into the folder `unfinished`.
     """
+    from sysid_cli.experiment.unfinished import snapshot
     from sysid_cli.report.build import build_reports
-    from sysid_cli.results.stored import find_results
+    from sysid_cli.results.format import MANIFEST, PENDING, current, find_experiments
+    from sysid_cli.results.plotted import results_lock
+    from sysid_cli.results.stored import Results
 
-    for report in build_reports(find_results(folder), formats):
-        click.echo(f"{report.page}  ({report.figures} figures, {report.tables} tables)")
+    with ExitStack() as locks:
+        experiments = []
+        for each in find_experiments(folder):
+            locks.enter_context(results_lock(each))
+            if current(each, MANIFEST).exists():
+                experiments.append(Results(each))
+            if (each / PENDING).exists():
+                if partial := snapshot(each):
+                    experiments.append(Results(partial))
+                else:
+                    click.echo(f"{each}: unfinished, and no reported trial is done yet. Run the config again.")
+        for report in build_reports(experiments, formats):
+            click.echo(f"{report.page}  ({report.figures} figures, {report.tables} tables) {report.warning}".rstrip())

@@ -9,13 +9,19 @@ def command(folder: Path) -> None:
     """Say whether each config's claims hold.
 
     A claim holds if its whole 95% interval does. The exit code is 1 if one does not, unless it is marked
-    `reproduced: false`. DIR is one experiment's folder, or a folder of them.
+    `reproduced: false`, or if an experiment is unfinished. DIR is one experiment's folder, or a folder of them.
     """
-    from sysid_cli.results.stored import find_results
+    from sysid_cli.results.format import PENDING, find_experiments
+    from sysid_cli.results.stored import Results
     from sysid_cli.results.verdicts import verdicts
 
-    found = []
-    for results in find_results(folder):
+    found, unfinished = [], False
+    for each in find_experiments(folder):
+        if (each / PENDING).exists():
+            click.secho(f"{each}: unfinished, so its claims are not checked. Run the config again.", bold=True)
+            unfinished = True
+            continue
+        results = Results(each)
         own = verdicts(results)
         click.secho(results.name + ("" if own else ": no claims"), bold=True)
         for verdict in own:
@@ -26,4 +32,4 @@ def command(folder: Path) -> None:
         found += own
     held, failed = sum(each.holds for each in found), sum(each.is_failure for each in found)
     click.echo(f"\nClaims: {held} hold, {len(found) - held - failed} marked as not reproduced, {failed} fail.")
-    raise SystemExit(int(failed > 0))
+    raise SystemExit(int(failed > 0 or unfinished))

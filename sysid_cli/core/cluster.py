@@ -1,0 +1,113 @@
+"""The workers of a Dask cluster. They need `sysid`, but none of the client's files."""
+
+import asyncio
+import functools
+import logging
+import math
+import pickle
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager
+from typing import Any
+
+from sysid_cli.core.errors import InputError
+from sysid_cli.core.fingerprints import numerical_environment
+from sysid_cli.core.workers import WorkerDied, Workers
+
+CONNECT_SECONDS = 4
+COUNT_EVERY = 1.0  # seconds
+
+
+@contextmanager
+def cluster_workers(address: str) -> Iterator[Workers]:
+    try:
+        import distributed
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask. Install it with: pip install 'sysid-cli[cluster]'") from error
+    # Dask logs a traceback for each lost connection. What matters of those is raised here.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"no Dask scheduler answers at {address} ({str(error).splitlines()[0] if str(error) else 'no reply'}). "
+            "Start one with `dask scheduler`, and give the address that it prints, as tcp://HOST:8786."
+        ) from error
+    try:
+        yield _Cluster(client, address)
+    finally:
+        client.close()  # the scheduler then forgets this client's tasks
+
+
+class _Cluster(Workers):
+    def __init__(self, client: Any, address: str) -> None:
+        self.client, self.address = client, address
+        self.checked = _checker(numerical_environment())
+        self.threads, self.counted_at = -1, -math.inf
+
+    def slots(self) -> int:
+        if time.monotonic() - self.counted_at > COUNT_EVERY:
+            with self._connected():
+                threads = sum(self.client.nthreads().values())
+            if not threads and self.threads:
+                print(f"Waiting for a worker to join: dask worker {self.address} --nthreads 1", file=sys.stderr)
+            self.threads, self.counted_at = threads, time.monotonic()
+        return self.threads
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        # As bytes, so that the scheduler need not import our code, and a worker checks its own before it does.
+        call = pickle.dumps(functools.partial(fn, *args, **kwargs))
+        with self._connected():
+            task = self.client.submit(self.checked, call, pure=False)
+        return asyncio.run_coroutine_threadsafe(self._result(task), self.client.loop.asyncio_loop)
+
+    async def _result(self, task: Any) -> Any:
+        from distributed import KilledWorker
+
+        try:
+            with self._connected():
+                refusal, reply = await self.client.gather(task, asynchronous=True)
+        except KilledWorker as error:
+            raise WorkerDied(f"a worker crashed or ran out of memory, {error.allowed_failures + 1} times") from error
+        finally:
+            task.release()
+        if refusal:
+            raise InputError(f"{refusal} Install the same there and restart it, or stop it. Finished work is kept.")
+        return pickle.loads(reply)
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if self.client.status == "running" and not isinstance(error, CancelledError | OSError):
+                raise
+            raise ConnectionError(f"the connection to the scheduler at {self.address} was lost") from error
+
+
+def _checker(expected: dict[str, str]) -> Callable[[bytes], tuple[str, bytes]]:
+    """A function that runs a call on a worker that has the client's code. Any other says how it differs.
+
+    Each call is checked, since workers come and go. A nested function travels by value, so it runs even where
+    sysid is missing.
+    """
+
+    def sysid(call: bytes) -> tuple[str, bytes]:
+        from distributed import get_worker
+
+        worker = get_worker()
+        name = f"the worker '{worker.name}'" + (f" at {worker.address}" if worker.name != worker.address else "")
+        try:
+            from sysid_cli.core.fingerprints import numerical_environment
+            from sysid_cli.core.workers import use_one_thread
+        except ImportError as error:
+            return f"{name} lacks sysid {expected['sysid']}: {error}.", b""
+        found = numerical_environment()
+        if other := [f"{key} {found.get(key)}, not {ours}" for key, ours in expected.items() if found.get(key) != ours]:
+            return f"{name} has other code than this command: {'; '.join(other)}.", b""
+        use_one_thread()
+        return "", pickle.dumps(pickle.loads(call)())
+
+    return sysid
