@@ -15,7 +15,7 @@ class NeuroFuzzy(Basis):
     """Fuzzy rules: every product of one normalised Gaussian membership for each regressor."""
 
     memberships: int = Field(default=5, ge=2, le=1000, description="For each regressor, evenly over its range.")
-    width: float = Field(default=0.7, ge=0.1, le=100, description="σ of a membership, in spacings between them.")
+    width: float = Field(default=1.0, ge=0.1, le=100, description="σ of a membership, in spacings between them.")
 
     remedy = "Lower `memberships`, use fewer lags, or take the rbf basis."
 

@@ -9,12 +9,14 @@ import numpy as np
 from sysid_cli.core.compilation import inlined, specialise, specialise_inlined
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.lags import Column
-from sysid_cli.core.lanes import LANES, WIDTH, Real, like, numbers, zeros
+from sysid_cli.core.lanes import LANES, WIDTH, Real, at_least, at_most, like, numbers, zeros
 from sysid_cli.core.options import Kind
 from sysid_cli.core.record import Array, Indices
 
 MAX_TERMS = 250_000
 MAX_VALUES = 5_000_000_000  # terms times rows
+
+Limits = tuple[float, float]
 
 # These stand for a `Formula`'s helpers in the templates below.
 term: Callable[[Any, Any, int], Real]
@@ -97,11 +99,17 @@ class Terms(ABC):
         fill(formula.parameters, rows, np.empty(groups, LANES), values)
         return values.view(np.float64)
 
-    def weighted(self, weights: Array, constant: float) -> tuple[Callable[[Any, Array], float], Any]:
-        """A weighted sum of the terms, as `Model.compiled` gives it."""
+    def matrix(self, x: Array) -> Array:
+        """A row for each row of `x`, and a column for each term and lastly for the constant."""
+        matrix = np.ones((len(x), len(self) + 1))
+        matrix[:, :-1] = self.values(x)[:, : len(x)].T
+        return matrix
+
+    def weighted(self, weights: Array, limits: Limits | None = None) -> tuple[Callable[[Any, Array], float], Any]:
+        """`matrix` times the weights, held within any limits, as `Model.compiled` gives it."""
         formula = self.formula()
         predict = specialise_inlined(_weighted_sum, term=formula.term, shared=formula.shared)
-        return predict, (formula.parameters, weights, constant)
+        return predict, (formula.parameters, weights, *(limits or (-np.inf, np.inf)))
 
 
 class Basis(Kind):
@@ -125,15 +133,23 @@ class Basis(Kind):
     def restore(self, state: dict[str, Any]) -> Terms:
         """The terms whose `state()` is given."""
 
-    def check(self, regressors: int, rows: int, most: int = MAX_TERMS) -> None:
-        """Refuses a pool of more than `most` terms, or of too many values, without building it."""
+    def load(self, columns: tuple[Column, ...], state: dict[str, Any]) -> Terms:
+        """`restore`, with a check: compiled code would read past the end of a row that is too short."""
+        terms = self.restore(state)
+        if terms.regressors() != len(columns):
+            raise ValueError(f"the terms are of {terms.regressors()} regressors, not of {len(columns)}")
+        return terms
+
+    def check(self, regressors: int, rows: int, most: int = MAX_TERMS, streamed: bool = False) -> None:
+        """Refuses, without building it, a pool of more than `most` terms or, unless `streamed`, of too many values."""
         count = self.count(regressors, rows)
-        if count <= most and count * rows <= MAX_VALUES:
+        if count <= most and (streamed or count * rows <= MAX_VALUES):
             return
         size = f"{count:,} terms, or {8e-9 * count * rows:,.1f} GB" if count < 10**18 else "over 10^18 terms"
+        limit = f"{most:,} terms" if count > most else f"{8e-9 * MAX_VALUES:.0f} GB"
         raise InputError(
             f"the {self.kind()} pool of {regressors} regressors is too large: {size} on {rows:,} rows. "
-            f"The limits here are {most:,} terms and {8e-9 * MAX_VALUES:.0f} GB. {self.remedy}"
+            f"The limit is {limit}. {self.remedy}"
         )
 
 
@@ -149,8 +165,8 @@ def _fill(parameters: Any, stored_rows: Any, stored_factors: Any, stored_values:
 
 
 def _weighted_sum(parameters: Any, row: Array) -> float:
-    terms, weights, constant = parameters
-    total = 0.0
-    for j in range(len(weights)):
+    terms, weights, low, high = parameters
+    total, last = 0.0, len(weights) - 1
+    for j in range(last):
         total += weights[j] * term(terms, row, j)  # noqa: F821
-    return constant + total * shared(terms, row)  # noqa: F821
+    return at_most(at_least(weights[last] + total * shared(terms, row), low), high)  # noqa: F821

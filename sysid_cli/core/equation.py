@@ -31,16 +31,19 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True)
 class Equation:
-    """In the user's names and units. The terms stand in order of contribution, and the constant is last."""
+    """In the user's names and units. The terms stand in order of contribution, and any constant is last."""
 
     output: str
     terms: list[Term]
     legend: str = ""
     latex_legend: str = ""
+    limits: tuple[float, float] | None = None  # between which the sum is held
 
     def text(self, exact: bool = False) -> str:
         """With `exact`, every digit of the weights."""
         line = f"{self.output}[k] = {' '.join(self._summands(exact, latex=False))}"
+        if self.limits:
+            line += "\nheld between {} and {}".format(*(number(limit, 17) for limit in self.limits))
         return f"{line}\nwhere {self.legend}" if self.legend else line
 
     def latex(self, exact: bool = False) -> str:
@@ -49,13 +52,16 @@ class Equation:
         step = 1 if self.legend else 3
         lines = [" ".join(parts[start : start + step]) for start in range(0, len(parts), step)]
         body = " \\\\\n  &\\quad {}".join(lines)
+        if self.limits:
+            low, high = (number(limit, 17, latex=True) for limit in self.limits)
+            body += f" \\\\\n  &\\text{{held between }} {low} \\text{{ and }} {high}"
         legend = f" \\\\\n  &\\text{{where }} {self.latex_legend}" if self.latex_legend else ""
         output = latex_name(Column(self.output, 0, "output"))
         return f"\\begin{{aligned}}\n  {output} &= {body}{legend}\n\\end{{aligned}}"
 
     def table(self) -> Table:
         numbers = ("weight", "standard_error", "contribution")
-        names: Table = {"term": np.array([term.name for term in self.terms])}
+        names: Table = {"term": np.array([term.name for term in self.terms], str)}
         return names | {name: np.array([getattr(term, name) for term in self.terms]) for name in numbers}
 
     def _summands(self, exact: bool, latex: bool) -> list[str]:

@@ -8,9 +8,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
+from sysid_cli.core.basis import Basis
 from sysid_cli.core.compilation import inlined, specialise
 from sysid_cli.core.elementary import tanh
+from sysid_cli.core.expansion import ExpandedFilter
 from sysid_cli.core.interfaces import Model, Plant, StreamingIdentifier, StreamingModel
 from sysid_cli.core.lags import Column, Regression
 from sysid_cli.core.lanes import Real, like, numbers, zeros
@@ -21,8 +24,20 @@ from sysid_cli.core.simulation import predict_rows
 Update = Callable[[Any, Any, Any, Any, Real, Real, Real], None]
 update: Update
 
+MAX_TERMS = 3000
+
 
 class AdaptiveFilter(StreamingIdentifier):
+    basis: Basis | None = Field(
+        default=None, description="Weigh this pool of terms and a constant, in place of the regressors."
+    )
+    calibration: int = Field(
+        default=100,
+        ge=2,
+        description="A stream places a radial basis among so many first rows, and until then predicts 0. "
+        "Under holdout it takes all the training rows.",
+    )
+
     @abstractmethod
     def rule(self) -> tuple[Update, tuple[float, ...]]:
         """The compiled update, and the settings to pass to it."""
@@ -39,13 +54,28 @@ class AdaptiveFilter(StreamingIdentifier):
         """In theory, the EMSE over the noise variance after `seen` samples. None where no theory applies."""
         return None
 
+    def check(self, columns: tuple[Column, ...], rows: int) -> None:
+        if self.basis:
+            self.basis.check(len(columns), rows, MAX_TERMS, streamed=True)
+
     def start(self, columns: tuple[Column, ...], rng: np.random.Generator) -> StreamingModel:
-        return FilterModel(self, len(columns))
+        return self._blank(columns, self.calibration)
+
+    def fit(self, train: Regression, rng: np.random.Generator) -> Model:
+        model = self._blank(train.columns, len(train))
+        model.learn(train.x, train.y)
+        return model
 
     def restore(self, columns: tuple[Column, ...], state: dict[str, Any]) -> Model:
-        model = FilterModel(self, len(columns))
-        model.weights[:], model.memory[:] = state["weights"], state["memory"]
+        model = self._blank(columns, self.calibration)
+        model.load(state)
         return model
+
+    def _blank(self, columns: tuple[Column, ...], calibration: int) -> "FilterModel | ExpandedFilter":
+        if self.basis is None:
+            return FilterModel(self, len(columns))
+        self.check(columns, calibration)
+        return ExpandedFilter(columns, self.basis, calibration, lambda taps: FilterModel(self, taps))
 
 
 class FilterModel(StreamingModel):
@@ -61,11 +91,14 @@ class FilterModel(StreamingModel):
         self.memory[:] = memory
 
     def adapt(self, x: Any, y: Any, delay: int = 0, true_weights: Any = None) -> tuple[Any, Any]:
-        """Learns the rows. Returns the predictions and, given the true weights, the squared weight errors."""
-        if x.shape != (len(y), len(self.weights)):
+        """Learns the rows. Returns the predictions and, given the true weights, the squared weight errors.
+
+        `x` may go on for `delay` rows that are predicted but have no target yet.
+        """
+        if x.shape[1:] != self.weights.shape or not 0 <= len(x) - len(y) <= delay:
             raise ValueError(f"expected regressors of shape {(len(y), len(self.weights))}, got {x.shape}")
         truth = x[:0] if true_weights is None else true_weights
-        predictions, deviations = np.empty_like(y), np.empty(len(y) if len(truth) else 0, y.dtype)
+        predictions, deviations = np.empty(len(x), y.dtype), np.empty(len(y) if len(truth) else 0, y.dtype)
         state = (self.settings, self.saturates, self.memory, self.weights)
         self.loop(*state, x, y, delay, truth, predictions, deviations)
         return predictions, deviations
@@ -84,6 +117,9 @@ class FilterModel(StreamingModel):
 
     def state(self) -> dict[str, Any]:
         return {"weights": self.weights.tolist(), "memory": self.memory.tolist()}
+
+    def load(self, state: dict[str, Any]) -> None:
+        self.weights[:], self.memory[:] = state["weights"], state["memory"]
 
     def metrics(self, test: Regression) -> dict[str, float]:
         return {"size": len(self.weights)}
@@ -119,14 +155,14 @@ def _adapt(
     memory, w, x, d = numbers(stored_memory), numbers(stored_weights), numbers(regressors), numbers(targets)
     truth, predictions = numbers(true_weights), numbers(stored_predictions)
     deviations = numbers(stored_deviations)
-    for k in range(min(delay, len(d))):
+    for k in range(min(delay, len(x))):
         predictions[k] = _output((w, saturates), x[k])
     for k in range(len(d)):
         linear = dot(w, x[k])
         prediction = tanh(linear) if saturates else linear
         if delay == 0:
             predictions[k] = prediction
-        elif k + delay < len(d):
+        elif k + delay < len(x):
             predictions[k + delay] = _output((w, saturates), x[k + delay])
         if len(truth):
             h = truth[min(k, len(truth) - 1)]

@@ -43,9 +43,9 @@ class Factor:
         """The candidate that lowers the SSE at this level most, or -1."""
         return _most_significant(self.stats, level)
 
-    def next_tie(self) -> tuple[int, float]:
-        """The candidate whose correlation is first to match the falling level, or -1, and that level."""
-        return _next_tie(self.stats)
+    def next_tie(self, below: float) -> tuple[int, float]:
+        """The candidate whose correlation is first to match the level as it falls from `below`, or -1; and where."""
+        return _next_tie(self.stats, below)
 
     def add(self, term: int, correlations: Array) -> bool:
         """False, and the term is closed, if the chosen terms all but span it."""
@@ -79,11 +79,12 @@ def _most_significant(stats: Array, level: float) -> int:
 
 
 @kernel
-def _next_tie(stats: Array) -> tuple[int, float]:
+def _next_tie(stats: Array, below: float) -> tuple[int, float]:
     free, residual, angle, is_open, score = stats[FREE], stats[RESIDUAL], stats[ANGLE], stats[OPEN], stats[SCORE]
     for j in range(len(score)):
         closing = max(1.0 - math.copysign(1.0, residual[j]) * angle[j], 1e-100)
-        score[j] = abs(residual[j]) / closing if is_open[j] * free[j] > DEPENDENT else 0.0
+        tie = abs(residual[j]) / closing
+        score[j] = tie if (is_open[j] * free[j] > DEPENDENT) & (tie < below) else 0.0
     term = _best(score, 0.0)
     return term, score[term] if term >= 0 else 0.0
 

@@ -1,7 +1,7 @@
 """The correlations among candidate terms, computed only as selection asks for them.
 
-Selection sees every term and the output centred and of unit length. The values themselves are never copied
-to make them so, and a large pool is never held whole: its rows are made again, block by block, for each pass.
+Selection sees every term and the output of unit length, and centred if the model has a constant. The values are
+never copied to make them so, and a large pool is never held whole: it is made again, block by block, for each pass.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -29,21 +29,25 @@ class Moments(NamedTuple):
     means: Array
     norms: Array  # after centring
     gram: Array  # their correlations
+    centred: bool
 
 
 class Pool:
-    def __init__(self, blocks: Callable[[], Iterable[Block]], y: Array, held: bool = True, faint: float = 0.0) -> None:
-        self.blocks, self.rows, self.held = blocks, len(y), held
+    def __init__(
+        self, blocks: Callable[[], Iterable[Block]], y: Array, held: bool, faint: float, centred: bool
+    ) -> None:
+        self.blocks, self.rows, self.held, self.centred = blocks, len(y), held, centred
         self.gram: dict[int, Array] = {}  # rows of the correlation matrix, with the output in the last place
-        y_mean = y.mean()
-        centred, sums = y - y_mean, None
+        y_mean = y.mean() * centred
+        target, sums = y - y_mean, None
         for rows, values in blocks():
             if sums is None:
                 sums = np.zeros((4, len(values) + 1))
-                sums[0, :-1] = values[:, 0]
-            _accumulate(values, centred[rows], sums)
+                sums[0, :-1] = values[:, 0] * centred
+            _accumulate(values, target[rows], sums)
         assert sums is not None
-        sums[:, -1] = y_mean, centred.sum(), centred @ centred, centred @ centred
+        sums[:, -1] = y_mean, target.sum(), target @ target, target @ target
+        sums[1] *= centred
         if not np.isfinite(sums).all():
             raise InputError("the terms overflow. Give the signals in larger units, or lower the degree.")
         origin, total, squares, products = sums
@@ -57,15 +61,15 @@ class Pool:
         self.with_output = (products - total * total[-1] / len(y)) * self.scales * self.scales[-1]
 
     @classmethod
-    def of(cls, terms: Terms, x: Array, y: Array) -> Self:
+    def of(cls, terms: Terms, x: Array, y: Array, centred: bool = True) -> Self:
         if 8 * len(terms) * len(y) > HELD_BYTES:
-            return cls(lambda: blocks_of(terms, x), y, False, terms.faint)
-        return cls.of_values(terms.values(x), y, terms.faint)
+            return cls(lambda: blocks_of(terms, x), y, False, terms.faint, centred)
+        return cls.of_values(terms.values(x), y, terms.faint, centred)
 
     @classmethod
-    def of_values(cls, values: Array, y: Array, faint: float = 0.0) -> Self:
+    def of_values(cls, values: Array, y: Array, faint: float = 0.0, centred: bool = True) -> Self:
         """`values` has a row for each term."""
-        return cls(lambda: [(slice(0, len(y)), values)], y, True, faint)
+        return cls(lambda: [(slice(0, len(y)), values)], y, True, faint, centred)
 
     def row(self, term: int, promise: Array) -> Array:
         """The term's correlations. A pass over the pool is dear, so it also serves the terms of most `promise`."""
@@ -102,7 +106,7 @@ class Pool:
         """Of terms whose rows have been asked for."""
         which = np.append(terms, self.size)
         gram = np.array([*(self.gram[term][which] for term in terms.tolist()), self.with_output[which]])
-        return Moments(self.rows, self.means[which], self.norms[which], gram)
+        return Moments(self.rows, self.means[which], self.norms[which], gram, self.centred)
 
 
 def blocks_of(terms: Terms, x: Array) -> Iterator[Block]:

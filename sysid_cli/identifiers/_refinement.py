@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sysid_cli.core.basis import Terms
+from sysid_cli.core.basis import Limits, Terms
 from sysid_cli.core.compilation import specialise_inlined
 from sysid_cli.core.lags import Regression
 from sysid_cli.core.record import Array
@@ -29,8 +29,8 @@ class Trainable(NamedTuple):
     to_user: Array  # the matrix that turns those weights into the user's
 
     @classmethod
-    def of(cls, terms: Terms, train: Regression) -> Self:
-        pool, formula = Pool.of(terms, train.x, train.y), terms.formula()
+    def of(cls, terms: Terms, train: Regression, constant: bool = True, limits: Limits | None = None) -> Self:
+        pool, formula = Pool.of(terms, train.x, train.y, constant), terms.formula()
         means, spreads = pool.means[:-1], pool.norms / np.sqrt(len(train))
         unit, gains = spreads.item(-1), 1 / spreads[:-1]
         to_user = np.diag(np.append(gains, 1.0))
@@ -46,12 +46,16 @@ class Trainable(NamedTuple):
                 add_shared_slopes=formula.add_shared_slopes,
             ),
             (formula.parameters, unit, means, gains, np.empty(width), np.empty(len(terms))),
+            limits and (limits[0] / unit, limits[1] / unit),
         )
-        return cls(model, Scaling(np.zeros(width), np.full(width, unit), 0.0, unit), unit * to_user)
+        return cls(
+            model, Scaling(np.zeros(width), np.full(width, unit), 0.0, unit), unit * to_user[:, : len(terms) + constant]
+        )
 
     def train(self, weights: Array, rows: Regression, horizon: Horizon, epochs: int) -> tuple[Array, Array]:
         """Better weights and their standard errors, all in the user's units."""
-        start = np.asarray(np.linalg.solve(self.to_user, weights), float)
+        size = self.to_user.shape[1]
+        start = np.asarray(np.linalg.solve(self.to_user[:size], weights[:size]), float)
         found = Training(horizon=horizon, epochs=epochs).run(self.model, start, rows, self.scaling).weights
         error = SimulationError.of(self.model, rows, self.scaling).restarted(None if horizon == "free" else horizon)
         with np.errstate(all="ignore"):
@@ -66,7 +70,7 @@ def _value(parameters: Any, weights: Array, row: Array) -> float:
     terms, unit, means, gains, x, values = parameters
     for i in range(len(row)):
         x[i] = row[i] * unit
-    total, factor = weights[len(values)], shared(terms, x)  # noqa: F821
+    total, factor = weights[len(values)] if len(weights) > len(values) else 0.0, shared(terms, x)  # noqa: F821
     for j in range(len(values)):
         values[j] = factor * term(terms, x, j)  # noqa: F821
         total += weights[j] * gains[j] * (values[j] - means[j])
@@ -83,5 +87,6 @@ def _derivatives(parameters: Any, weights: Array, row: Array, by_weight: Array, 
         by_weight[j] = gains[j] * (values[j] - means[j])
         total += weight * values[j]
         add_slopes(terms, x, j, weight * factor, by_row)  # noqa: F821
-    by_weight[len(values)] = 1.0
+    if len(weights) > len(values):
+        by_weight[len(values)] = 1.0
     add_shared_slopes(terms, x, total, by_row)  # noqa: F821

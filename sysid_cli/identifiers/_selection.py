@@ -57,9 +57,9 @@ class Selection:
                 return True
         return False
 
-    def lower(self) -> int:
+    def lower(self, below: float = np.inf) -> int:
         """Lowers the level to the next tie, and returns the candidate that ties there, or -1."""
-        term, level = self.factor.next_tie()
+        term, level = self.factor.next_tie(below)
         self.level = min(self.level, level)
         return term
 
@@ -74,7 +74,8 @@ def select(pool: Pool, most: int, rule: Rule, replace: bool = False, every_size:
     path = {}
     for _ in _grow(chosen, most):
         step = (_replace(spare[0].become(chosen), spare[1]) if replace and every_size else chosen).step()
-        path[len(step.terms)] = step
+        if len(step.terms) >= max(path, default=0):  # so that no model depends on how far the path goes on
+            path[len(step.terms)] = step
         if step.sse <= step.rounding():
             break
     if replace and not every_size:
@@ -130,7 +131,8 @@ def _replace(chosen: Selection, trial: Selection) -> Selection:
         trial.become(chosen).factor.remove(place)
         if trial.enter_best(unless=chosen.factor.terms.item(place)):
             if trial.level:
-                trial.lower()
+                # After a swap some candidates may already correlate more than the level. They mark no tie below it.
+                trial.lower(below=trial.level)
             if (new := trial.factor.sse(trial.level)) < sse * (1 - IMPROVEMENT):
                 # The newcomer stands last, so the next term has moved up to this place.
                 chosen, trial, sse, kept = trial, chosen, new, 0

@@ -23,6 +23,13 @@ VALIDATION = 0.25
 
 class PoolIdentifier(Identifier):
     basis: Basis = Field(default="polynomial", validate_default=True, description="The pool of terms.")
+    constant: bool = Field(default=True, description="Whether the model has a constant besides its terms.")
+    margin: float | None = Field(
+        default=None,
+        ge=0,
+        le=1e6,
+        description="Hold predictions within the training outputs' range, widened at each end by this share of it.",
+    )
     refine: Horizon | None = Field(
         default=None, description="Then train the weights on the error over so many steps, or with `free` in free run."
     )
@@ -43,12 +50,15 @@ class PoolIdentifier(Identifier):
     def restore(self, columns: tuple[Column, ...], state: dict[str, Any]) -> SparseModel:
         return SparseModel.from_state(columns, self.basis, state)
 
-
-def path_of(train: Regression, terms: Terms, pool: Pool, steps: dict[int, Step], ridge: float = 0.0) -> Path:
-    """Keeps what these models need, and lets go of the pool."""
-    used = np.unique(np.concatenate([step.terms for step in steps.values()]))
-    steps = {size: step._replace(terms=used.searchsorted(step.terms)) for size, step in steps.items()}
-    return Path(train.columns, train.record.output_name, terms.take(used), pool.moments(used), steps, ridge)
+    def _path_of(self, train: Regression, terms: Terms, pool: Pool, steps: dict[int, Step], ridge: float = 0.0) -> Path:
+        """Keeps what these models need, and lets go of the pool."""
+        used = np.unique(np.concatenate([step.terms for step in steps.values()]))
+        steps = {size: step._replace(terms=used.searchsorted(step.terms)) for size, step in steps.items()}
+        limits = None
+        if self.margin is not None:
+            reach = self.margin * float(np.ptp(train.y))
+            limits = float(f"{train.y.min() - reach:.12g}"), float(f"{train.y.max() + reach:.12g}")  # exact in print
+        return Path(train.columns, train.record.output_name, terms.take(used), pool.moments(used), steps, limits, ridge)
 
 
 class Selector(PoolIdentifier):
@@ -93,9 +103,9 @@ class Selector(PoolIdentifier):
 
     def path(self, train: Regression) -> Path:
         terms = self.basis.build(train.columns, train.x)
-        pool = Pool.of(terms, train.x, train.y)
+        pool = Pool.of(terms, train.x, train.y, self.constant)
         every_size = self.terms is None or (self.max_terms or 0) >= self.terms
-        path = path_of(train, terms, pool, select(pool, self._most(), self.rule, self.replaces, every_size))
+        path = self._path_of(train, terms, pool, select(pool, self._most(), self.rule, self.replaces, every_size))
         if self.refit:
             path.steps.update({size: _refitted(step, path) for size, step in path.steps.items()})
         return path

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sysid_cli.core.basis import Basis, Terms
+from sysid_cli.core.basis import Basis, Limits, Terms
 from sysid_cli.core.equation import CONSTANT, Equation, Term, latex_name
 from sysid_cli.core.interfaces import Model
 from sysid_cli.core.lags import Column, Regression
@@ -33,21 +33,27 @@ class SparseModel(Model):
     standard_errors: Array
     contributions: Array
     precisions: Array  # how far each weight may be rounded
+    constant: bool  # without one, its weight is 0
+    limits: Limits | None  # between which it holds its predictions
     path: "Path | None" = field(default=None, repr=False)  # a restored model has none
     remark: str = ""
 
     @classmethod
     def from_state(cls, columns: tuple[Column, ...], basis: Basis, state: dict[str, Any]) -> Self:
-        terms = basis.restore(state["terms"])
+        terms = basis.load(columns, state["terms"])
         arrays = [np.array(state[name], float) for name in _ARRAYS]
-        if terms.regressors() != len(columns) or any(array.shape != (len(terms) + 1,) for array in arrays):
-            raise ValueError("the terms do not match the weights or the regressors")
+        if any(array.shape != (len(terms) + 1,) for array in arrays):
+            raise ValueError("the weights do not match the terms")
         weights, errors, contributions, precisions = arrays
-        return cls(columns, state["output"], terms, weights, errors, contributions, precisions)
+        limits = state["limits"] and (float(state["limits"][0]), float(state["limits"][1]))
+        return cls(
+            columns, state["output"], terms, weights, errors, contributions, precisions, state["constant"], limits
+        )
 
     def state(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name).tolist() for name in _ARRAYS}
-        return {"format": FORMAT, "output": self.output, "terms": self.terms.state(), **arrays}
+        form = {"output": self.output, "constant": self.constant, "limits": self.limits and list(self.limits)}
+        return {"format": FORMAT, **form, "terms": self.terms.state(), **arrays}
 
     def predict(self, x: Array) -> Array:
         if np.shape(x)[1:] != (len(self.columns),):
@@ -55,18 +61,19 @@ class SparseModel(Model):
         return predict_rows(self.compiled(), x)
 
     def compiled(self) -> tuple[Callable[[Any, Array], float], Any]:
-        return self.terms.weighted(self.weights[:-1], float(self.weights[-1]))
+        return self.terms.weighted(self.weights, self.limits)
 
     def refined(self, train: Regression, horizon: Horizon = "free", epochs: int = 30) -> Self:
         """The same terms, with weights that are trained from these on k-step or free-run error."""
         if not len(self.terms):
             return self
-        weights, errors = Trainable.of(self.terms, train).train(self.weights, train, horizon, epochs)
+        trainable = Trainable.of(self.terms, train, self.constant, self.limits)
+        weights, errors = trainable.train(self.weights, train, horizon, epochs)
         return replace(self, weights=weights, standard_errors=errors)
 
     def term_values(self, x: Array) -> Array:
         """A column for each weight."""
-        return np.column_stack([self.terms.values(x)[:, : len(x)].T, np.ones(len(x))])
+        return self.terms.matrix(x)
 
     def code(self, x: list[str], prefix: str) -> list[tuple[str, str]] | None:
         if (code := self.terms.code(x, prefix)) is None:
@@ -75,6 +82,11 @@ class SparseModel(Model):
         lines = [*code[0], (f"{prefix}sum0", repr(constant))]
         for index, (weight, term) in enumerate(zip(weights, code[1], strict=True)):
             lines.append((f"{prefix}sum{index + 1}", f"{prefix}sum{index} + ({weight!r}) * ({term})"))
+        for end, sign, limit in zip(("low", "high"), "-+", self.limits or (), strict=False):
+            # Exported expressions cannot compare, but so steep a tanh is a step.
+            value, beyond = lines[-1][0], f"{prefix}too_{end}"
+            lines.append((beyond, f"0.5 {sign} 0.5 * tanh(1e+100 * ({value} - ({limit!r})))"))
+            lines.append((f"{prefix}{end}", f"(1.0 - {beyond}) * {value} + {beyond} * ({limit!r})"))
         return lines
 
     def equation(self) -> Equation:
@@ -85,10 +97,8 @@ class SparseModel(Model):
             weight, error, contribution, precision = numbers
             digits = math.ceil(math.log10(max(abs(weight) / precision, 100.0))) + 1
             terms.append(Term(name, latex_form, weight, error, contribution, min(digits, 17)))
-        return Equation(self.output, terms, self.terms.legend(text), self.terms.legend(latex, True))
-
-    def note(self) -> str:
-        return self.remark
+        legends = self.terms.legend(text), self.terms.legend(latex, True)
+        return Equation(self.output, terms if self.constant else terms[:-1], *legends, self.limits)
 
     def metrics(self, test: Regression) -> dict[str, float]:
         metrics = {"size": float(len(self.terms))}
@@ -100,7 +110,7 @@ class SparseModel(Model):
         equation = self.equation()
         tables = {"terms": equation.table()}
         if (true := self._true_terms(test)) is not None:
-            tables["terms"]["true"] = np.array([*true[0], np.nan])
+            tables["terms"]["true"] = np.array(true[0] + [np.nan] * self.constant, float)
         tables["equations"] = {"text": np.array([equation.text()]), "latex": np.array([equation.latex()])}
         return tables | ({"paths": self.path.table(test)} if self.path and len(self.path.steps) > 1 else {})
 
@@ -124,6 +134,7 @@ class Path:
     terms: Terms
     moments: Moments
     steps: dict[int, Step]
+    limits: Limits | None
     ridge: float = 0.0
 
     @property
@@ -131,33 +142,39 @@ class Path:
         return list(self.steps)
 
     def model(self, size: int, remark: str = "") -> SparseModel:
-        step, (rows, means, norms, gram) = self.steps[size], self.moments
+        step, (rows, means, norms, gram, constant) = self.steps[size], self.moments
         which = np.append(step.terms, -1)
         gram = gram[np.ix_(which, which)] + self.ridge * np.diag(which >= 0)
         order, contributions = _by_contribution(gram)
         chosen = step.terms[order]
 
-        noise = norms[-1] * math.sqrt(max(step.sse, step.rounding()) / max(rows - size - 1, 1))
+        noise = norms[-1] * math.sqrt(max(step.sse, step.rounding()) / max(rows - size - constant, 1))
         # The centred weights have the covariance noise² · G⁻¹, or with a ridge noise² · G⁻¹(G − ridge)G⁻¹.
         inverse = np.linalg.inv(gram[np.ix_(order, order)])
         covariance = inverse - self.ridge * inverse @ inverse if self.ridge else inverse
         offsets = means[chosen] / norms[chosen]
-        variances = np.append(np.diag(covariance) / norms[chosen] ** 2, 1 / rows + offsets @ covariance @ offsets)
+        variances = np.append(
+            np.diag(covariance) / norms[chosen] ** 2, constant / rows + offsets @ covariance @ offsets
+        )
         magnitudes = np.append(np.hypot(means[chosen], norms[chosen] / math.sqrt(rows)), 1.0)
 
         weights = self._weights(step)[np.append(chosen, -1)]
         if abs(weights[-1]) < 1e-13 * np.abs(weights) @ magnitudes:
             weights[-1] = 0.0  # nothing but rounding
-        errors, precisions = noise * np.sqrt(np.abs(variances)), 1e-3 * noise / magnitudes
+        errors = noise * np.sqrt(np.abs(variances))
+        precisions = max(1e-3 * noise, 1e-7 * norms[-1] / math.sqrt(rows)) / magnitudes
         terms, shares = self.terms.take(chosen), np.append(contributions, 0.0)
-        return SparseModel(self.columns, self.output, terms, weights, errors, shares, precisions, self, remark)
+        return SparseModel(
+            self.columns, self.output, terms, weights, errors, shares, precisions, constant, self.limits, self, remark
+        )
 
     def errors(self, rows: Regression) -> Array:
         """The one-step MSE of each size on these rows."""
         weights, total = np.array([self._weights(step) for step in self.steps.values()]), np.zeros(len(self.steps))
         for part, values in blocks_of(self.terms, rows.x):
             y = rows.y[part]
-            total += np.square(weights[:, :-1] @ values[:, : len(y)] + weights[:, -1:] - y).sum(axis=1)
+            predictions = weights[:, :-1] @ values[:, : len(y)] + weights[:, -1:]
+            total += np.square((predictions.clip(*self.limits) if self.limits else predictions) - y).sum(axis=1)
         return total / len(rows)
 
     def table(self, test: Regression) -> Table:

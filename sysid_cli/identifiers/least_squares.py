@@ -8,7 +8,7 @@ from sysid_cli.core.lags import Column, Regression
 from sysid_cli.identifiers._factor import Factor
 from sysid_cli.identifiers._pool import Pool, pool_memory
 from sysid_cli.identifiers._selection import Step
-from sysid_cli.identifiers._sparse import PoolIdentifier, path_of
+from sysid_cli.identifiers._sparse import PoolIdentifier
 from sysid_cli.identifiers._sparse_model import SparseModel
 
 MAX_TERMS = 3000
@@ -34,7 +34,7 @@ class LeastSquares(PoolIdentifier):
 
     def choose(self, train: Regression) -> SparseModel:
         terms = self.basis.build(train.columns, train.x)
-        pool = Pool.of(terms, train.x, train.y)
+        pool = Pool.of(terms, train.x, train.y, self.constant)
         pool.fetch(np.arange(pool.size))
         factor = Factor(pool.with_output, pool.usable, pool.size + 1)
         for term in np.flatnonzero(pool.usable[:-1]).tolist():
@@ -44,4 +44,4 @@ class LeastSquares(PoolIdentifier):
         size, weights = factor.size, factor.weights(0.0)
         step = Step(factor.terms[:size], weights, max(factor.sse(0.0) - self.ridge * float(weights @ weights), 0.0))
         left_out = f"kept {size} of {pool.size} terms: the rest add nothing to the rank" if size < pool.size else ""
-        return path_of(train, terms, pool, {size: step}, self.ridge).model(size, left_out)
+        return self._path_of(train, terms, pool, {size: step}, self.ridge).model(size, left_out)
