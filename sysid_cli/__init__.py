@@ -1,3 +1,33 @@
-"""Experiment runner for nonlinear system identification."""
+"""Experiment runner for nonlinear system identification.
+
+The public names are imported on first use, so that the command starts without NumPy.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sysid_cli.api import *  # noqa: F403
 
 __version__ = "0.1.0"
+
+_HOMES = {
+    "api": ["load", "plot", "run"],
+    "autofit.fitting": ["Fit", "fit"],
+    "autofit.model": ["ExtrapolationWarning", "FittedModel"],
+    "autofit.prediction": ["Prediction"],
+    "autofit.stream": ["Stream"],
+    "core.errors": ["Diverged", "InputError", "MissingData"],
+    "results.stored": ["Results"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *(name for names in _HOMES.values() for name in names)])

@@ -1,19 +1,40 @@
 """A model of measured data, as `sysid fit` makes it and `model.json` stores it."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.interfaces import Identifier, Model
 from sysid_cli.core.lags import Column
 from sysid_cli.core.metrics import sane_range
-from sysid_cli.core.record import Record
+from sysid_cli.core.record import Array, Record
 from sysid_cli.core.simulation import Simulation, simulate
+
+if TYPE_CHECKING:
+    from sysid_cli.autofit.prediction import Prediction
+    from sysid_cli.data.measured import Source
+
+
+class Reading(TypedDict, total=False):
+    """Which columns and rows of new data to use. Columns default to those that the model was fitted on."""
+
+    y: str | int | None
+    u: str | int | Sequence[str | int]
+    time: str | int | None
+    rows: str | None  # A:B
+    init: int | None  # leading rows whose measured outputs the model starts from
+    initial: ArrayLike | None  # the outputs of the leading rows, for data that have none
+
+
+class ExtrapolationWarning(UserWarning):
+    """An input has left the range that the model was trained on."""
 
 
 @dataclass(frozen=True)
@@ -86,11 +107,45 @@ class FittedModel:
             raise InputError("this model was saved without an equation.")
         return replace(self, members=(self.equation,))
 
+    def evaluate(
+        self, data: "Source", horizon: int | None = None, forecast: int = 0, **reading: Unpack[Reading]
+    ) -> "Prediction":
+        """What `sysid predict` does: the predictions with their scores, and where inputs leave their range."""
+        from sysid_cli.autofit.new_data import read_for
+        from sysid_cli.autofit.prediction import predict
+
+        return predict(self, read_for(self, data, **reading), horizon or (1 if forecast else horizon), forecast)
+
+    def predict(self, data: "Source", horizon: int = 1, **reading: Unpack[Reading]) -> Array:
+        """One value for each row, starting again from the measured outputs every `horizon` rows."""
+        return _values(self.evaluate(data, horizon, **reading))
+
+    def simulate(self, data: "Source", **reading: Unpack[Reading]) -> Array:
+        """The free run: one value for each row, and NaN for the rows that it starts from."""
+        return _values(self.evaluate(data, **reading))
+
+    def forecast(self, data: "Source", steps: int, **reading: Unpack[Reading]) -> Array:
+        """The next values of a series."""
+        values = _values(self.evaluate(data, forecast=steps, **reading))
+        return values[len(values) - steps :]
+
+    def export(self, to: str, name: str = "model") -> str:
+        """Stand-alone `python` or `c` code, or the equation as `latex` or `text`."""
+        from sysid_cli.autofit.export import export
+
+        return export(self, to, name)
+
     def run(self, record: Record, rows: range, horizon: int | None = None) -> Simulation:
         """Predicts `rows` from the outputs before them, starting again from measurements every `horizon` rows."""
         return median_of(
             [simulate(member.model, record, member.columns, rows, horizon, self.limits) for member in self.members]
         )
+
+
+def _values(prediction: "Prediction") -> Array:
+    for excursion in prediction.excursions:
+        warnings.warn(str(excursion), ExtrapolationWarning, stacklevel=3)
+    return prediction.checked()
 
 
 def median_of(runs: Sequence[Simulation]) -> Simulation:

@@ -54,6 +54,18 @@ class Record:
             truth=truth,
         )
 
+    def tail(self, first: int) -> Self:
+        """The measurements from row `first` on."""
+        return replace(
+            self,
+            y=self.y[first:],
+            inputs={name: values[first:] for name, values in self.inputs.items()},
+            time=None if self.time is None else self.time[first:],
+            breaks=tuple(row - first for row in self.breaks if row > first),
+            at_rest=self.at_rest and first == 0,
+            truth=None,
+        )
+
     def ages(self) -> Indices:
         """For each row, how many rows of its unbroken stretch come before it."""
         starts = np.zeros(len(self), np.int64)
