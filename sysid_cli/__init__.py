@@ -1,28 +1,24 @@
 """Experiment runner for nonlinear system identification.
 
-The public names are imported on first use, so that the command starts without NumPy.
+The public names are imported on first use, so that the command starts without NumPy. `__init__.pyi` gives their types.
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from sysid_cli.api import *  # noqa: F403
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "api": ["load", "plot", "run"],
-    "autofit.fitting": ["Fit", "fit"],
     "autofit.model": ["ExtrapolationWarning", "FittedModel"],
     "autofit.prediction": ["Prediction"],
     "autofit.stream": ["Stream"],
     "core.errors": ["Diverged", "InputError", "MissingData"],
     "results.stored": ["Results"],
 }
+__all__ = sorted(name for names in _HOMES.values() for name in names)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     for home, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"{__name__}.{home}"), name)
@@ -30,4 +26,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*globals(), *(name for names in _HOMES.values() for name in names)])
+    return [*__all__, "__version__"]

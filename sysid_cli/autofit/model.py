@@ -18,6 +18,8 @@ from sysid_cli.core.record import Array, Record
 from sysid_cli.core.simulation import Simulation, simulate
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from sysid_cli.autofit.prediction import Prediction
     from sysid_cli.data.measured import Source
 
@@ -100,6 +102,13 @@ class FittedModel:
     def limits(self) -> tuple[float, float]:
         """A member that predicts outside these has diverged. They never depend on the data being predicted."""
         return sane_range(np.array(self.ranges[self.output]))
+
+    @property
+    def leaderboard(self) -> "pd.DataFrame":
+        """The candidates of the search that found it, best first."""
+        import pandas as pd
+
+        return pd.DataFrame(self.about.get("leaderboard", []))
 
     def readable(self) -> Self:
         """The equation alone, as a model."""

@@ -21,6 +21,7 @@ class NewData(NamedTuple):
     rows: range
     lead: int
     init: int  # leading `rows` whose measured outputs the model starts from
+    held: int  # rows of that history which repeat the first row, for want of real ones
 
 
 def read_for(
@@ -36,7 +37,9 @@ def read_for(
     """Columns default to those that the model was fitted on. `initial` stands in for the first outputs."""
     inputs = as_list(u) or list(model.inputs)
     if len(inputs) != len(model.inputs):
-        raise InputError(f"the model takes {len(model.inputs)} inputs, in the order {list(model.inputs)}, not {inputs}.")
+        raise InputError(
+            f"the model takes {len(model.inputs)} inputs, in the order {list(model.inputs)}, not {inputs}."
+        )
     if init is not None and init < 0:
         raise InputError(f"init is a number of rows, and cannot be {init}.")
     roles, wanted = {column.role for column in model.columns}, range(0)
@@ -63,7 +66,9 @@ def read_for(
             chosen[absent[0]] = None
 
     _check_time(model, record, "calendar" in roles)
-    record = replace(record, output_name=model.output, inputs=dict(zip(model.inputs, record.inputs.values(), strict=True)))
+    record = replace(
+        record, output_name=model.output, inputs=dict(zip(model.inputs, record.inputs.values(), strict=True))
+    )
     lead = len(record) - len(wanted)
     if initial is not None:
         first = np.asarray(initial, float).ravel()[: len(wanted)]
@@ -101,7 +106,7 @@ def _started(model: FittedModel, record: Record, rows: range, lead: int, init: i
         raise InputError(f"the model needs a measured '{model.output}' to start from: give at least the first row's.")
     # Later measurements must not be used, so with too few rows the system is taken to have been steady before.
     short = max(model.lag - lead - init, 0)
-    return NewData(_padded(record, short), rows, lead + short, init)
+    return NewData(_padded(record, short), rows, lead + short, init, short)
 
 
 def _padded(record: Record, before: int) -> Record:
@@ -126,9 +131,10 @@ def extended(record: Record, steps: int, step: float | None) -> Record:
         if step * steps > 200 * 12 * MONTH:
             raise InputError(f"{steps:,} steps reach more than 200 years ahead. Forecast fewer.")
         months = round(step / MONTH)
-        if months and same_step(step, months * MONTH) and step % (7 * 86_400):
-            month, following = last.astype("datetime64[M]"), (last + np.timedelta64(1, "D")).astype("datetime64[M]")
-            anchor = max(month, following)  # the last day of a month counts back from the next
+        # The last day of a month counts back from the next month, and any other day on from its own.
+        anchors = (time[-2:] + np.timedelta64(1, "D")).astype("datetime64[M]")
+        if months and len(set(time[-2:] - anchors)) == 1:
+            anchor = anchors[-1]
             later = anchor + counts * np.timedelta64(months, "M") + (last - anchor)
         else:
             later = last + counts * np.timedelta64(round(step * 1e9), "ns")

@@ -51,6 +51,7 @@ class Prediction:
     rows: range  # their numbers in the data
     values: Array  # NaN where there is no prediction
     init: int  # leading rows that gave measured outputs to start from
+    held: int  # how many steps back the first row was held, because the lags reach further than the data
     horizon: int | None
     diverged_at: int | None
     excursions: list[Excursion]
@@ -141,7 +142,9 @@ def predict(model: FittedModel, data: NewData, horizon: int | None = None, forec
     rows = range(data.rows.start, data.rows.stop + forecast)
     record = record.tail(data.lead)
     diverged_at = None if blown_at is None else rows.start + blown_at - data.lead
-    return Prediction(record, rows, values[data.lead :], data.init, horizon, diverged_at, _excursions(model, record, rows))
+    return Prediction(
+        record, rows, values[data.lead :], data.init, data.held, horizon, diverged_at, _excursions(model, record, rows)
+    )
 
 
 def _excursions(model: FittedModel, record: Record, rows: range) -> list[Excursion]:

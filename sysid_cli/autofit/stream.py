@@ -81,7 +81,9 @@ class Stream:
         """The past with the new samples after it, and the regressors of the new ones."""
         count, width, inputs = len(y), self._past.shape[1], np.asarray(u, float)
         if inputs.size != count * len(self.inputs) or (inputs.ndim > 1 and len(inputs) != count):
-            raise InputError(f"`u` must have shape {(count, len(self.inputs))}: a row for each sample of {self.inputs}.")
+            raise InputError(
+                f"`u` must have shape {(count, len(self.inputs))}: a row for each sample of {self.inputs}."
+            )
         window = np.empty((self._lag + count, width))
         window[: self._lag], new = self._past, window[self._lag :]
         new[:, 0], new[:, 1 : 1 + len(self.inputs)] = y, inputs.reshape(count, len(self.inputs))

@@ -55,6 +55,8 @@ def _summary(prediction: "Prediction", forecast: int) -> Iterator[str]:
         yield "No predicted row has a measurement, so there is no score."
     if prediction.diverged_at is None and (lost := np.isnan(prediction.values[prediction.init :]).sum()):
         yield f"{lost:,} rows at gaps in the data have no prediction. After a gap it starts again from measurements."
+    if prediction.held:
+        yield f"The lags reach {prediction.held} steps before the data, so the first row's values stood in there."
     if forecast and prediction.diverged_at is None:
         yield f"The last {forecast:,} rows are the forecast past the end."
     yield from (f"Warning: {excursion}" for excursion in prediction.excursions)
