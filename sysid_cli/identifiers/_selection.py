@@ -71,10 +71,10 @@ def select(pool: Pool, most: int, rule: Rule, replace: bool = False, every_size:
     """
     most = min(most, pool.size, pool.rows - 1)
     chosen, *spare = (Selection(pool, most + 1, rule) for _ in range(3 if replace else 1))
-    path = {}
+    path: dict[int, Step] = {}
     for _ in _grow(chosen, most):
         step = (_replace(spare[0].become(chosen), spare[1]) if replace and every_size else chosen).step()
-        if len(step.terms) >= max(path, default=0):  # so that no model depends on how far the path goes on
+        if len(step.terms) not in path or not chosen.level:  # so that no model depends on how far the path goes on
             path[len(step.terms)] = step
         if step.sse <= step.rounding():
             break
