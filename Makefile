@@ -25,11 +25,11 @@ test-slow: setup  ## The tests that take minutes
 
 smoke: setup  ## Every config, with few runs
 	rm -rf build/smoke
-	$(BIN)/sysid run $(CONFIGS) --out build/smoke --set runs=2 --set tuning.runs=1
+	SYSID_OFFLINE=1 $(BIN)/sysid run $(CONFIGS) --skip-missing-data --out build/smoke --set runs=2 --set tuning.runs=1
 	$(BIN)/sysid plot build/smoke
 
 papers: setup  ## Every config in full, its report, and the verdict on every claim
-	$(BIN)/sysid run $(CONFIGS)
+	$(BIN)/sysid run $(CONFIGS) --skip-missing-data
 	$(BIN)/sysid plot results
 	$(BIN)/sysid verify results
 
