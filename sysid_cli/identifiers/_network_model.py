@@ -16,7 +16,7 @@ from sysid_cli.core.simulation import predict_rows
 from sysid_cli.core.training import Epoch
 from sysid_cli.identifiers._network import Network, forward
 
-STORED_EPOCHS = 100
+STORED_EPOCHS, STORED_SAMPLES, GRID = 100, 500, 41
 
 
 def scaled_gains(gains: Array, scaling: Scaling) -> Array:
@@ -81,6 +81,24 @@ class NetworkModel(Model):
         epochs = np.unique(np.geomspace(1, len(errors), STORED_EPOCHS).round().astype(np.int64) - 1)
         mse = errors[epochs] * self.scaling.y_scale**2
         return {"training": {"epoch": epochs, "horizon": horizons[epochs], "mse": mse}}
+
+    def details(self, train: Regression) -> dict[str, Table]:
+        """The network and the plant, less the known part, over its first two inputs. The others are at their means."""
+        if len(self.network.inputs) < 2 or not train.record.truth or not train.record.truth.plant:
+            return {}
+        first, second = self.network.inputs[:2]
+        x = np.tile(train.x.mean(axis=0), (GRID * GRID, 1))
+        across, up = (np.linspace(train.x[:, j].min(), train.x[:, j].max(), GRID) for j in (first, second))
+        x[:, first], x[:, second] = np.tile(across, GRID), np.repeat(up, GRID)
+        true = train.record.truth.plant.one_step(train.columns, x)
+        if true is None:
+            return {}
+        known, samples = x @ self.gains, train.x[:: -(-len(train) // STORED_SAMPLES)]
+        surface: Table = {"across": x[:, first], "up": x[:, second], "true": true - known}
+        surface["learnt"] = self.predict(x) - known
+        for axis, j in (("across", first), ("up", second)):
+            surface[f"{axis}_name"] = np.full(len(x), train.columns[j].name)
+        return {"surface": surface, "surface_samples": {"across": samples[:, first], "up": samples[:, second]}}
 
 
 def _sum(terms: Iterable[tuple[float, str]], constant: float = 0.0) -> str:
