@@ -22,8 +22,8 @@ claims:
     metric: free_run_emse
     lower: Free run
     than: One step
-  - says: At 10 and 20 dB, one-step training predicts the noisy output better one step ahead
+  - says: At 10 dB, one-step training predicts the noisy output better one step ahead
     metric: one_step_mse
     lower: One step
     than: Free run
-    where: {noise.snr_db: [10, 20]}
+    where: {noise.snr_db: 10}

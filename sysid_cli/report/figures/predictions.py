@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from sysid_cli.report.escaping import for_plot
 from sysid_cli.report.plate import Plate, add_legend, grid, line_style, point_title
@@ -13,6 +14,7 @@ from sysid_cli.results.stored import Results
 
 ORDER = 30
 MAX_SAMPLES = 1000  # more cannot be told apart
+MAX_CASES = 4
 PARTS = {"test": "the test rows", "second": "the second input"}
 
 
@@ -20,21 +22,43 @@ def make(results: Results) -> Iterator[Plate]:
     # The learning curves say all there is to say about filters that are scored by their weights.
     if not results.has("predictions") or "steady_msd" in results.metrics:
         return
-    table, point = results.table("predictions"), results.points[0]
+    table, points = results.table("predictions"), _points(results)
     ways = [way for way in ("one_step", "k_step", "free_run") if way in table]
     for part in [part for part in PARTS if (table["part"] == part).any()]:
         for way in ways:
-            figure, axes = grid(2, 1, 2.0, sharex=True, height_ratios=[2, 1])
-            shown = _draw(axes[0, 0], axes[1, 0], results, point, part, way)
-            axes[0, 0].set(ylabel=for_plot(point["output"], 36), title=point_title(point["values"]))
-            axes[1, 0].set(xlabel="Sample", ylabel="Error")
+            figure, pairs = _layout(len(points))
+            shown = 0
+            for (top, bottom), point in zip(pairs, points, strict=True):
+                shown = max(shown, _draw(top, bottom, results, point, part, way))
+                top.set(ylabel=for_plot(point["output"], 36), title=point_title(point["values"], 45))
+                bottom.set(xlabel="Sample", ylabel="Error")
             add_legend(figure)
             caption = f"{metric_title(way).capitalize()} prediction of {PARTS[part]} in the first run"
-            caption += f", at {describe(point['values'])}." if point["values"] else "."
+            caption += f", at {describe(points[0]['values'])}." if results.sweep and len(points) == 1 else "."
             caption += " The error is the measured output minus the prediction."
             caption += f" The first {shown:,} samples are shown." if shown == MAX_SAMPLES else ""
             if shown:
                 yield Plate(f"prediction_{way}" + ("" if part == "test" else f"_{part}"), caption, figure)
+
+
+def _points(results: Results) -> list[dict[str, Any]]:
+    """The first sweep point of each case: cases differ in their data, so one cannot stand for the others."""
+    by_case: dict[str | None, dict[str, Any]] = {}
+    for point in results.points:
+        by_case.setdefault(point["values"].get("case"), point)
+    return list(by_case.values())[:MAX_CASES]
+
+
+def _layout(count: int) -> tuple[Figure, list[tuple[Axes, Axes]]]:
+    """For each of `count` points, a panel and a lower one beneath it."""
+    columns = 2 if count % 2 == 0 else 1
+    rows = count // columns
+    figure, axes = grid(2 * rows, columns, 2.0 if rows == 1 else 1.45, height_ratios=[2, 1] * rows)
+    pairs = list(zip(axes[0::2].flat, axes[1::2].flat, strict=True))
+    for top, bottom in pairs:
+        top.sharex(bottom)
+        top.tick_params(labelbottom=False)
+    return figure, pairs
 
 
 def _draw(top: Axes, bottom: Axes, results: Results, point: dict[str, Any], part: str, way: str) -> int:
