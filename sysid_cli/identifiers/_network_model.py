@@ -83,12 +83,13 @@ class NetworkModel(Model):
         return {"training": {"epoch": epochs, "horizon": horizons[epochs], "mse": mse}}
 
     def details(self, train: Regression) -> dict[str, Table]:
-        """The network and the plant, less the known part, over its first two inputs. The others are at their means."""
+        """The network and the plant, less the known part, over its first two inputs. The others are held fixed."""
         if len(self.network.inputs) < 2 or not train.record.truth or not train.record.truth.plant:
             return {}
         first, second = self.network.inputs[:2]
-        x = np.tile(train.x.mean(axis=0), (GRID * GRID, 1))
-        across, up = (np.linspace(train.x[:, j].min(), train.x[:, j].max(), GRID) for j in (first, second))
+        low, high = train.x.min(axis=0), train.x.max(axis=0)
+        x = np.tile(np.where((low <= 0) & (high >= 0), 0.0, train.x.mean(axis=0)), (GRID * GRID, 1))
+        across, up = (np.linspace(low[j], high[j], GRID) for j in (first, second))
         x[:, first], x[:, second] = np.tile(across, GRID), np.repeat(up, GRID)
         true = train.record.truth.plant.one_step(train.columns, x)
         if true is None:

@@ -129,6 +129,8 @@ class Mlp(StreamingIdentifier):
 
     def _train(self, training: Training, weights: Array, scaling: Scaling, train: Regression) -> NetworkModel:
         network, gains, limits = self._network(train.columns), self._gains(train.columns), None
+        if network.squashed and (largest := np.abs(train.y - train.x @ gains).max()) > scaling.y_scale:
+            raise InputError(f"`output: tanh` cannot reach {largest:.3g}. Give a `scale` above that.")
         if self.margin is not None:
             low, high = map(float, scaling.y(np.array([train.y.min(), train.y.max()])))
             limits = low - self.margin * (high - low), high + self.margin * (high - low)

@@ -40,7 +40,8 @@ def _plate(results: Results, point: dict[str, Any], labels: list[str]) -> Plate:
         _draw(figure, row, results.rows("surface", point, label), results.rows("surface_samples", point, label), label)
     caption = "The plant's function f and the learnt one in the first run"
     caption += f", at {describe(point['values'])}." if point["values"] else "."
-    caption += " Known terms are left out, and other regressors are at their means. Dots are training samples."
+    caption += " Known terms are left out. Other regressors are at 0, or at their mean if they never reach it."
+    caption += " Dots are training samples."
     caption += f" The first {MAX_ROWS} of {len(labels)} networks are shown." if len(labels) > MAX_ROWS else ""
     return Plate("surface", caption, figure)
 
