@@ -9,7 +9,7 @@ sweep:
   noise.snr_db: [10, 20, 30, 40]
 tuning: {runs: 4, metric: free_run_mse}
 identifiers:
-  One step: {kind: mlp, hidden: [8], epochs: 60, tune: &decay {decay: [0.3, 3, 30]}}
+  One step: {kind: mlp, hidden: [8], epochs: 60, tune: &decay {decay: [auto, 0.3, 3, 30]}}
   Four steps: {kind: mlp, hidden: [8], epochs: 60, horizon: 4, tune: *decay}
   Free run: {kind: mlp, hidden: [8], epochs: 60, horizon: free, tune: *decay}
 claims:

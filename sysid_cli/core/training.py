@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt on one-step, k-step or free-run error, for any model that gives its derivatives."""
+"""Training on one-step, k-step or free-run error, for any model that gives its derivatives."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -11,20 +11,21 @@ from pydantic import Field
 
 from sysid_cli.core.errors import Diverged, InputError
 from sysid_cli.core.lags import Regression
+from sysid_cli.core.marquardt import EXACT, LevenbergMarquardt, cost
 from sysid_cli.core.record import Array
 from sysid_cli.core.scaling import Scaling
 from sysid_cli.core.sensitivities import Differentiable, SimulationError
 
 Horizon = Annotated[int, Field(ge=1)] | Literal["free"]
+Share = Annotated[float, Field(ge=0)]
+Margin = Share | tuple[Share, Share]
 
 # The error of a long run has many local minima, so each of these horizons starts from the fit to the last.
 HORIZONS = (1, 16, 256)
 # The way to the minimum is found on this many rows for each weight. All the rows only finish the fit.
 ROWS_PER_WEIGHT, FEWEST_ROWS = 10, 2000
 FINISHING = 0.2  # the share of the epochs that it may take for that
-EXACT = 1e-28  # a scaled MSE that is only rounding
 STALL = 10  # epochs over which progress is judged
-FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-2, 1e-15, 1e8
 
 # Given an error, weights and the decay of each: the weights and their MSE after each epoch.
 Optimiser = Callable[[SimulationError, Array, Array], Iterator[tuple[Array, float]]]
@@ -40,47 +41,12 @@ class Trained(NamedTuple):
     history: list[Epoch]  # from before the first epoch
 
 
-def cost(mse: float, weights: Array, decay: Array) -> float:
-    """What training lowers. By the logarithm, decay counts in proportion to the error and spares an exact fit."""
-    return math.log(mse + EXACT) + float(decay @ np.square(weights))
-
-
-@dataclass
-class LevenbergMarquardt:
-    """Damped Gauss-Newton steps, for as long as one lowers the cost. The damping follows Nielsen's rule."""
-
-    damping: float = FIRST_DAMPING  # after the last good step: the next stage goes on from it
-
-    def __call__(self, error: SimulationError, weights: Array, decay: Array) -> Iterator[tuple[Array, float]]:
-        mse = error.mse(weights)
-        while True:
-            curvature, slope = error.normal_equations(weights)
-            slope -= mse * decay * weights
-            diagonal, before = curvature.diagonal() + mse * decay, cost(mse, weights, decay)
-            damping, growth, most = self.damping, 2.0, MOST_DAMPING * float(diagonal.max())
-            while True:
-                # Sensitivities can overflow in an unstable run, and then `most` is not finite.
-                if not damping < most < math.inf:
-                    return
-                np.fill_diagonal(curvature, diagonal + damping)
-                step = _solve(curvature, slope)
-                trial = weights + step
-                trial_mse = error.mse(trial)
-                if (gain := before - cost(trial_mse, trial, decay)) > 0:
-                    break
-                damping, growth = damping * growth, 2 * growth
-            expected = float(step @ (slope + damping * step))
-            agreement = min(-math.expm1(-gain) * mse / expected, 1.0) if expected > 0 else 0.0
-            self.damping = max(damping * max(1 / 3, 1 - (2 * agreement - 1) ** 3), LEAST_DAMPING)
-            weights, mse = trial, trial_mse
-            yield weights, mse
-
-
-def _solve(matrix: Array, vector: Array) -> Array:
-    try:
-        return np.asarray(np.linalg.solve(matrix, vector), float)
-    except np.linalg.LinAlgError:  # the damping was lost in rounding: a failed step raises it
-        return np.full(len(vector), np.nan)
+def limits_of(y: Array, margin: Margin | None) -> tuple[float, float] | None:
+    """The range of `y`, widened by a share of it: one share for both ends, or one below and one above."""
+    if margin is None:
+        return None
+    below, above = np.broadcast_to(margin, 2) * np.ptp(y)
+    return float(y.min() - below), float(y.max() + above)
 
 
 @dataclass(frozen=True)
@@ -93,6 +59,7 @@ class Training:
     tolerance: float = 1e-4  # a stage ends when epochs lower the error by less than this share each
     validation: float = 0.0  # the share of the rows, from the end, that serves only to stop early
     patience: int = 20  # epochs without a new lowest error on those
+    estimate_decay: bool = False  # from the data, starting at the one given
     optimiser: Optimiser | None = None  # by default, Levenberg-Marquardt
     staged: bool = True  # begin with short horizons and few rows; weights that are already close need not
 
@@ -108,7 +75,7 @@ class Training:
         check = SimulationError.of(model, rows[cut:], scaling) if cut < len(rows) else None
         decays = np.broadcast_to(decay, weights.shape) / cut
         fits, history = [np.array(weights, float)], list[Epoch]()
-        optimiser = self.optimiser or LevenbergMarquardt()
+        optimiser = self.optimiser or LevenbergMarquardt(self.estimate_decay)
         with np.errstate(all="ignore"):
             for error, epochs in self._stages(target, len(weights)):
                 start = fits[-1]

@@ -12,7 +12,7 @@ from sysid_cli.core.lags import Column, Regression
 from sysid_cli.core.record import Array
 from sysid_cli.core.scaling import Scaling
 from sysid_cli.core.sensitivities import BLOCK
-from sysid_cli.core.training import Horizon, Training
+from sysid_cli.core.training import Horizon, Margin, Training, limits_of
 from sysid_cli.identifiers._backpropagation import Descent, Rule
 from sysid_cli.identifiers._network import Network
 from sysid_cli.identifiers._network_model import NetworkModel, scaled_gains
@@ -20,6 +20,7 @@ from sysid_cli.identifiers._network_stream import NetworkStream
 
 # Levenberg-Marquardt needs memory for the square of their number, and time for its cube.
 MAX_WEIGHTS = {"lm": 5000, "backprop": 10**6, "adam": 10**6}
+FIRST_DECAY = 0.3
 ADAM_STEP, ADAM_BATCH = 0.003, 32
 
 
@@ -41,11 +42,10 @@ class Mlp(StreamingIdentifier):
     scale: float | None = Field(
         default=None, gt=0, description="Divide all signals by this. Default: each gets zero mean and unit variance."
     )
-    margin: float | None = Field(
+    margin: Margin | None = Field(
         default=None,
-        ge=0,
-        description="Hold predictions within the range of the training outputs, widened at each end by this share "
-        "of it. Default: no limit.",
+        description="Hold predictions within the range of the training outputs, widened by this share of it at "
+        "each end, or by [below, above]. Default: no limit.",
     )
     training: Literal["lm", "backprop", "adam"] = Field(
         default="lm",
@@ -67,8 +67,10 @@ class Mlp(StreamingIdentifier):
     tolerance: float = Field(
         default=1e-4, ge=0, description="Stop when ten epochs change the error by less than this share each."
     )
-    decay: float = Field(
-        default=3.0, ge=0, description="Weight decay: training lowers N·ln(MSE) + decay·Σw² over N rows."
+    decay: Annotated[float, Field(ge=0)] | Literal["auto"] = Field(
+        default="auto",
+        description="Weight decay: training lowers N·ln(MSE) + decay·Σw² over N rows. `auto` starts at 0.3, and "
+        "lm then estimates it from the data.",
     )
     validation: float = Field(
         default=0.0, ge=0, lt=1, description="Stop early by the error on this last share of the training rows."
@@ -110,7 +112,7 @@ class Mlp(StreamingIdentifier):
             )
         network = self._network(columns)
         weights, rule = network.random_weights(rng), self._rule(network, 1)
-        return NetworkStream(network, weights, self._gains(columns), rule, self.decay, self.scale)
+        return NetworkStream(network, weights, self._gains(columns), rule, self._decay(), self.scale)
 
     def restore(self, columns: tuple[Column, ...], state: dict[str, Any]) -> NetworkModel:
         network, weights = self._network(columns), np.array(state["weights"], float)
@@ -128,18 +130,20 @@ class Mlp(StreamingIdentifier):
         return 8 * (rows * (2 * len(columns) + 8) + size * (4 * size + BLOCK if self.training == "lm" else 16))
 
     def _train(self, training: Training, weights: Array, scaling: Scaling, train: Regression) -> NetworkModel:
-        network, gains, limits = self._network(train.columns), self._gains(train.columns), None
+        network, gains = self._network(train.columns), self._gains(train.columns)
         if network.squashed and (largest := np.abs(train.y - train.x @ gains).max()) > scaling.y_scale:
             raise InputError(f"`output: tanh` cannot reach {largest:.3g}. Give a `scale` above that.")
-        if self.margin is not None:
-            low, high = map(float, scaling.y(np.array([train.y.min(), train.y.max()])))
-            limits = low - self.margin * (high - low), high + self.margin * (high - low)
+        limits = limits_of(scaling.y(train.y), self.margin)
         model = network.differentiable(scaled_gains(gains, scaling), limits)
-        trained = training.run(model, weights, train, scaling, self.decay * network.decaying())
+        trained = training.run(model, weights, train, scaling, self._decay() * network.decaying())
         return NetworkModel(network, trained.weights, scaling, gains, limits, trained.history)
 
     def _training(self) -> Training:
-        return Training(self.horizon, self.epochs, self.goal, self.tolerance, self.validation, self.patience)
+        stopping = (self.epochs, self.goal, self.tolerance, self.validation, self.patience)
+        return Training(self.horizon, *stopping, estimate_decay=self.decay == "auto" and bool(self.hidden))
+
+    def _decay(self) -> float:
+        return FIRST_DECAY if self.decay == "auto" else self.decay
 
     def _rule(self, network: Network, batch: int) -> Rule:
         # The curvature of the error grows with the signals that reach a unit, and a small batch is noisy.

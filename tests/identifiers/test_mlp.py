@@ -80,12 +80,12 @@ def test_a_known_input_is_added_with_its_gain_however_large_it_is():
 
 
 def test_training_stops_at_its_goal():
-    model = fit(SMALL | {"goal": 1e-4, "scale": 20}, rows := textbook(300, 0))
+    model = fit(SMALL | {"goal": 1e-4, "scale": 20, "decay": 0}, rows := textbook(300, 0))
     assert model.history[-1].mse <= 1e-4 < model.history[-2].mse
     assert error(model, rows) == pytest.approx(400 * model.history[-1].mse)
 
 
-@pytest.mark.parametrize("remedy", [{"validation": 0.3}, {"decay": 10}], ids=str)
+@pytest.mark.parametrize("remedy", [{"validation": 0.3}, {"decay": 10}, {"decay": "auto"}], ids=str)
 def test_early_stopping_and_decay_each_prevent_overfitting(remedy):
     train, test = rows_of(plant_p(150, noise=0.2)), rows_of(plant_p(noise=0.2, seed=1))
     unchecked = {"kind": "mlp", "decay": 0, "epochs": 60}
@@ -101,12 +101,13 @@ def test_going_on_from_a_model_lowers_its_error_and_leaves_it_alone():
         Mlp(hidden=[5]).fit_from(first, rows)
 
 
-def test_a_margin_holds_a_free_run_near_the_training_range():
+@pytest.mark.parametrize(("margin", "below", "above"), [(0.25, 0.25, 0.25), ([0.5, 0], 0.5, 0)])
+def test_a_margin_holds_a_free_run_near_the_training_range(margin, below, above):
     record = plant_p(300)
-    model = fit(SMALL | {"margin": 0.25}, rows := rows_of(record))
+    model = fit(SMALL | {"margin": margin}, rows := rows_of(record))
     y = simulate(model, replace(record, inputs={"u": 100 * record.inputs["u"]}), rows.columns, range(300)).y
-    reach = 0.25 * np.ptp(rows.y)
-    assert (np.nanmin(y), np.nanmax(y)) == pytest.approx((rows.y.min() - reach, rows.y.max() + reach))
+    low, high, span = rows.y.min(), rows.y.max(), np.ptp(rows.y)
+    assert (np.nanmin(y), np.nanmax(y)) == pytest.approx((low - below * span, high + above * span))
 
 
 @pytest.mark.parametrize(
