@@ -1,0 +1,58 @@
+"""`fit`: from measurements to a validated model, for Python and for the command alike."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from sysid_cli.autofit.leaderboard import summarise
+from sysid_cli.autofit.model import FittedModel
+from sysid_cli.autofit.output import check_folder, write_folder
+from sysid_cli.autofit.recipe import Recipe
+from sysid_cli.autofit.residuals import residual_tests
+from sysid_cli.autofit.search import search
+from sysid_cli.autofit.settings import Settings
+from sysid_cli.core.errors import InputError
+from sysid_cli.core.workers import available_cores
+from sysid_cli.data.measured import Choice, Source, as_list, read_record
+
+
+def fit(
+    data: "Source | Sequence[Source]",
+    y: Choice,
+    u: Choice | Sequence[Choice] = (),
+    *,
+    rows: str | None = None,
+    time: Choice | None = None,
+    horizon: int | None = None,
+    effort: Literal["quick", "normal", "thorough"] = "normal",
+    seed: int = 1,
+    jobs: int | None = None,
+    progress: bool = True,
+    out: str | os.PathLike[str] | None = None,
+) -> FittedModel:
+    """Searches for the model that best predicts column `y` of files, DataFrames or arrays from columns `u`.
+
+    Models are ranked by free-run error, by the error over `horizon` steps if that is given, or one step ahead
+    if there is no input. With `out`, the model, its report and the config that repeats it go into that folder.
+    """
+    try:
+        settings = Settings(horizon=horizon, effort=effort, seed=seed)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(": ".join([*map(str, problem["loc"]), problem["msg"]]).rstrip(".") + ".") from error
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be at least 1, not {jobs}. Leave it out to use all cores.")
+    record = read_record(data, y, u, rows, time)
+    if out is not None:
+        check_folder(Path(out))
+    findings = search(record, settings, jobs or available_cores(), progress)
+    about = {"settings": settings.plain(), **summarise(findings, record)}
+    model = FittedModel.of(findings.members, record, findings.equation, about)
+    tests = residual_tests(model, findings.race.folds.record)
+    about["residual_tests"] = [test.plain() for test in tests]
+    if out is not None:
+        write_folder(Path(out), model, findings, tests, Recipe(data, y, as_list(u), rows, time, settings))
+    return model

@@ -1,0 +1,130 @@
+"""The outcome of a search as plain data, which `model.json` keeps and the terminal and the report show."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from sysid_cli.autofit.choice import beats
+from sysid_cli.autofit.racing import Entry
+from sysid_cli.autofit.search import Findings
+from sysid_cli.core.lags import Regressors, regression
+from sysid_cli.core.record import Record
+
+SHOWN = {"naive": 4, "linear": 2, "sparse": 3, "periodic": 2, "radial": 1, "kernel": 1, "network": 3}
+CLEARLY = 0.03  # the best of many candidates gains about so much on a baseline by luck alone
+
+
+def ranked_by(horizon: int | None) -> str:
+    return "free-run" if horizon is None else "one-step" if horizon == 1 else f"{horizon}-step"
+
+
+def summarise(findings: Findings, record: Record) -> dict[str, Any]:
+    race = findings.race
+    diverged, finished = sum(entry.diverged for entry in race.entries), len(race.finishers())
+    return {
+        "ranked_by": ranked_by(race.folds.horizon),
+        "rows": len(record),
+        "folds": len(race.folds),
+        "rmse": findings.team.error,
+        "candidates": {"tried": len(race.entries), "diverged": diverged, "finished": finished},
+        "notes": _verdict(findings) + _remarks(findings, record),
+        "leaderboard": _rows(findings, record),
+    }
+
+
+def linear_baseline(findings: Findings) -> Entry | None:
+    """The best ARX model by plain least squares."""
+    return next((entry for entry in findings.race.finishers("linear") if entry.candidate.label == "ARX"), None)
+
+
+def _rows(findings: Findings, record: Record) -> list[dict[str, Any]]:
+    race, team, linear = findings.race, findings.team, linear_baseline(findings)
+    spread = float(np.std(np.concatenate([race.folds.measured(fold) for fold in range(len(race.folds))])))
+
+    def row(model: str, family: str, lags: str, size: int, errors: list[float], roles: list[str]) -> dict[str, Any]:
+        rmse = float(np.mean(errors)) if errors else np.nan
+        scores = {"rmse": rmse, "ndei": rmse / (spread or np.nan), "worst_fold": max(errors, default=np.nan)}
+        return {"model": model, "family": family, "lags": lags, "size": size, **scores, "role": ", ".join(roles)}
+
+    rows = []
+    if len(team.entries) > 1:
+        size = sum(entry.candidate.size for entry in team.entries)
+        rows.append(
+            row(f"median of {len(team.entries)}", "median", _make_up(team.entries), size, team.errors, ["saved"])
+        )
+    best = (race.finishers(family)[:count] for family, count in SHOWN.items())
+    entries = [*team.entries[: len(team.entries) == 1], findings.equation_entry, *filter(None, [linear])]
+    entries += itertools.chain(*best)
+    if not linear:  # the baseline stays in sight, even if every ARX model diverged
+        entries.append(next(entry for entry in race.entries if entry.candidate.label == "ARX"))
+    seen = set()
+    for entry in entries:
+        candidate = entry.candidate
+        roles = {
+            "saved": team.entries == [entry],
+            "equation": entry is findings.equation_entry,
+            "baseline": candidate.family == "naive" or entry is linear or entry.diverged,
+            "diverged": entry.diverged,
+        }
+        name = (candidate.family, f"{entry.error:.7g}")
+        if name not in seen or (any(roles.values()) and entry not in seen):
+            lags = describe_lags(candidate.method.regressors, record) * (candidate.label != "mean")
+            errors, held = entry.errors * (not entry.diverged), [role for role in roles if roles[role]]
+            rows.append(row(candidate.label, candidate.family, lags, candidate.size, errors, held))
+        seen |= {name, entry}
+    return sorted(rows, key=lambda each: np.nan_to_num(each["rmse"], nan=np.inf))
+
+
+def describe_lags(lags: Regressors, record: Record) -> str:
+    signals: dict[str, list[int]] = {}
+    for column in lags.columns(record):
+        if column.role != "calendar":
+            signals.setdefault(column.signal, []).append(column.lag)
+    return "; ".join([*(f"{name} {_runs(each)}" for name, each in signals.items()), *lags.calendar])
+
+
+def _runs(lags: list[int]) -> str:
+    groups = [[lag for _, lag in run] for _, run in itertools.groupby(enumerate(lags), lambda at: at[1] - at[0])]
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in groups)
+
+
+def _make_up(entries: list[Entry]) -> str:
+    families = sorted(entry.candidate.family for entry in entries)
+    return ", ".join(f"{len(list(same))} {family}" for family, same in itertools.groupby(families))
+
+
+def _verdict(findings: Findings) -> list[str]:
+    race, error = findings.race, findings.team.error
+    naive = race.finishers("naive")[0]
+    if not beats(error, naive.error, race, CLEARLY):
+        advice = "Check the columns" + (", or that the inputs vary enough." if race.folds.record.inputs else ".")
+        return [f"Nothing clearly beats the naive baseline ({naive.candidate.label}). {advice}"]
+    linear = race.finishers("linear") + [
+        e for e in race.finishers("sparse") if e.candidate.label.startswith("degree 1")
+    ]
+    if linear and not beats(error, min(entry.error for entry in linear), race, CLEARLY):
+        return ["Nothing clearly beats a linear model on these data."]
+    return []
+
+
+def _remarks(findings: Findings, record: Record) -> list[str]:
+    notes, learnt, seen = [], findings.learnt, findings.race.folds.record
+    if len(seen) < len(record):
+        final = "all" if learnt is record else f"{len(learnt):,}"
+        notes.append(
+            f"Candidates were compared on {len(seen):,} of the {len(record):,} rows, taken from all over the record, "
+            f"and the chosen ones were fitted on {final}."
+        )
+    missing = int(np.isnan(sum(record.inputs.values(), record.y)).sum())
+    if missing or record.breaks:
+        longest = max(findings.members, key=lambda member: max(column.lag for column in member.columns))
+        dropped = len(learnt) - len(regression(learnt, longest.columns))
+        notes.append(
+            f"Breaks in the record: {len(record.breaks):,}. Rows with a missing value: {missing:,}. No lag spans "
+            f"either, so {dropped:,} of {len(learnt):,} rows were dropped as targets."
+        )
+    for name, values in record.inputs.items():
+        if np.nanmin(values) == np.nanmax(values):
+            notes.append(f"'{name}' never changes, so the model knows nothing of its effect.")
+    return notes

@@ -1,0 +1,154 @@
+"""Which lags are worth trying: model orders, dead times and seasons."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sysid_cli.core.lags import MAX_LAG, Column, Regressors, regression, signal_of
+from sysid_cli.core.record import Indices, Record
+from sysid_cli.identifiers._sparse_model import SparseModel
+from sysid_cli.identifiers.two_stage import TwoStage
+
+ORDERS = (1, 2, 3, 5, 7, 10, 14)
+SPREAD = (1, 2, 4, 7, 12, 20, 32)  # for a plant that is slow beside its sampling
+ROWS_PER_LAG = 40  # a longer memory cannot be learnt
+MAX_REACH = 400  # of the look for dead times and unknown seasons
+# Among hundreds of lags, some reach four standard errors by chance.
+SIGNIFICANT = 4.5
+DAY = 86_400.0
+
+
+class Structure(NamedTuple):
+    lags: list[Regressors]
+    rows: Indices  # those for which all of these lags are known
+
+
+def find_structure(record: Record, periods: list[int]) -> Structure:
+    """Lags are tried only while they leave most rows usable, so that all can be compared on the same rows."""
+    usable = shortest = _complete(record, window(record, 1).columns(record))
+    lags: list[Regressors] = []
+    for each in _proposals(record, periods):
+        columns = each.columns(record)
+        left = usable & _complete(record, columns)
+        share = 0.6 if any(lag >= min(periods, default=MAX_LAG) for lag in each.y) or _has_holes(record) else 0.8
+        enough = left.sum() >= max(share * shortest.sum(), 4 * len(columns))
+        if each not in lags and (enough or not lags):
+            usable = left
+            lags.append(each)
+    return Structure(lags, np.flatnonzero(usable))
+
+
+def window(record: Record, order: int, starts: dict[str, int] | None = None) -> Regressors:
+    """So many past outputs, and one more value of each input from its start."""
+    first = {name: (starts or {}).get(name, 0) for name in record.inputs}
+    inputs = {name: list(range(start, start + order + 1)) for name, start in first.items()}
+    return Regressors(y=list(range(1, order + 1)), u=inputs)
+
+
+def lags_of(columns: list[Column], like: Regressors | None = None) -> Regressors:
+    """The lags among these columns, with the calendar of `like`."""
+    inputs: dict[str, list[int]] = {}
+    for column in sorted(set(columns)):
+        if column.role == "input":
+            inputs.setdefault(column.signal, []).append(column.lag)
+    outputs = sorted({column.lag for column in columns if column.role == "output"})
+    return Regressors(y=outputs, u=inputs, calendar=like.calendar if like else {})
+
+
+def seasons(record: Record) -> list[int]:
+    """The rows in a day, a week and a year, of those that the record repeats often enough to learn."""
+    if record.time is None or not record.step:
+        return []
+    cycles = [DAY, 7 * DAY] if record.step < 6 * DAY else [365.25 * DAY]
+    periods = [round(cycle / record.step) for cycle in cycles]
+    return [period for period in periods if 2 <= period <= min(len(record) / 3, MAX_LAG / 3)]
+
+
+def _proposals(record: Record, periods: list[int]) -> Iterator[Regressors]:
+    yield window(record, 1)
+    telling = _telling_columns(record)
+    starts = {name: min((c.lag for c in telling if c.role == "input" and c.signal == name), default=0)
+              for name in record.inputs}  # fmt: skip
+    # A response that starts gently hides its first lag in the noise.
+    starts = {name: max(start - 1 - start // 10, 0) for name, start in starts.items()}
+    for order in ORDERS[:3]:
+        yield from (window(record, order), window(record, order, starts))
+    yield from _seasonal(record, periods, starts)
+    if telling:
+        yield lags_of([*telling, Column(record.output_name, 1, "output")])
+    for order in ORDERS[3:]:
+        if order <= max(len(record) / ROWS_PER_LAG, 5):
+            yield from (window(record, order), window(record, order, starts))
+    if len(record) >= ROWS_PER_LAG * SPREAD[-1]:
+        inputs = {name: [start + lag for lag in (0, *SPREAD)] for name, start in starts.items()}
+        yield Regressors(y=list(SPREAD), u=inputs)
+
+
+def _telling_columns(record: Record) -> list[Column]:
+    """The lags that a sparse additive model picks out of a long reach. Squares find even nonlinearities."""
+    ages = record.ages()[~np.isnan(record.y)]
+    reach = min(int(np.quantile(ages, 0.125 if record.inputs else 0.2)), MAX_REACH // max(len(record.inputs), 1))
+    if reach < 4:
+        return []
+    order = min(reach, 6) if record.inputs else reach
+    # One missing cell would spoil every row within reach of it. Here, where only lags are chosen, a guess will do.
+    filled = Record(
+        _bridged(record.y),
+        {name: _bridged(values) for name, values in record.inputs.items()},
+        record.output_name,
+        breaks=record.breaks,
+    )
+    columns = Regressors(y=list(range(1, order + 1)), u=list(range(reach + 1))).columns(filled)
+    rows = regression(filled, columns)
+    rows = rows[~np.isnan(record.y[rows.rows])]
+    if len(rows) < 20:
+        return []
+    basis = {"kind": "polynomial", "degree": 2 if record.inputs else 1, "cross_terms": False}
+    model = TwoStage.model_validate({"basis": basis, "max_terms": 12 + 2 * len(record.inputs)}).choose(rows)
+    return used_columns(model, SIGNIFICANT)
+
+
+def used_columns(model: SparseModel, standard_errors: float = 0.0) -> list[Column]:
+    """The regressors of a polynomial's terms, of those whose weight is so many standard errors from zero."""
+    clear = np.abs(model.weights) >= standard_errors * model.standard_errors
+    products = zip(model.terms.factors() or [], clear, strict=False)
+    return [model.columns[index] for product, keep in products if keep for index in product]
+
+
+def _seasonal(record: Record, periods: list[int], starts: dict[str, int]) -> Iterator[Regressors]:
+    if record.time is None or not record.step:
+        return
+    days = len(record) * record.step / DAY
+    cycles: dict[Any, Any] = {}
+    if record.step <= DAY / 2 and days >= 3:
+        cycles["hour"] = min(round(DAY / record.step) // 2, 2)
+    if record.step <= DAY and days >= 21:
+        cycles["weekday"] = 3
+    # With less than this, the model would have to guess the season of the fold that it is scored on.
+    if record.step <= 92 * DAY and days >= 1.45 * 365:
+        cycles["yearday"] = 2
+    detailed = cycles | ({"hour": min(round(DAY / record.step) // 2, 8)} if "hour" in cycles else {})
+    for count in range(bool(periods), len(periods) + 1):
+        for order, around in ((2, (0, 1)), (3, (-1, 0, 1, 2))):
+            base = window(record, order, starts)
+            lags = sorted({*base.y, *(period + shift for period in periods[:count] for shift in around)})
+            calendars = [{}, cycles, detailed] if count == len(periods) else [{}]
+            yield from (Regressors(y=lags, u=base.u, calendar=calendar) for calendar in calendars)
+
+
+def _complete(record: Record, columns: tuple[Column, ...]) -> Any:
+    """Whether each row has its output and these regressors."""
+    complete = ~np.isnan(record.y) & (record.ages() >= max(column.lag for column in columns))
+    for column in columns:
+        complete[column.lag :] &= ~np.isnan(signal_of(record, column)[: max(len(record) - column.lag, 0)])
+    return complete
+
+
+def _has_holes(record: Record) -> bool:
+    return bool(record.breaks) or any(np.isnan(values).any() for values in (record.y, *record.inputs.values()))
+
+
+def _bridged(values: Any) -> Any:
+    known = np.flatnonzero(~np.isnan(values))
+    return np.interp(np.arange(len(values)), known, values[known])

@@ -1,0 +1,69 @@
+import shlex
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sysid_cli.cli.columns import align
+from sysid_cli.cli.data_options import data_options
+
+if TYPE_CHECKING:
+    from sysid_cli.autofit.model import FittedModel
+
+WIDTH = 110
+
+
+@click.command("fit")
+@click.argument("data", metavar="DATA...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@data_options(output_required=False)
+@click.option("--horizon", metavar="K", type=int,
+              help="Rank by the error of runs of K steps.  [default: free run; 1 without inputs]")  # fmt: skip
+@click.option(
+    "--effort", type=click.Choice(["quick", "normal", "thorough"]), help="How much to try.  [default: normal]"
+)
+@click.option("--seed", type=int, help="The same seed gives the same model.  [default: 1]")
+@click.option("--out", metavar="DIR", type=click.Path(file_okay=False, path_type=Path),
+              help="The folder to write.  [default: results/NAME_fit, after the first file]")  # fmt: skip
+@click.option("-j", "--jobs", type=click.IntRange(1, 1024), help="Worker processes.  [default: all cores]")
+def command(data: tuple[Path, ...], out: Path | None, jobs: int | None, **options: Any) -> None:
+    """Find a model of your measurements.
+
+    DATA is a CSV, text, Excel, parquet or MATLAB file; several are separate recordings. Or it is the fit.yaml of an
+    earlier fit, to repeat that.
+    """
+    is_config = len(data) == 1 and data[0].suffix.lower() in (".yaml", ".yml")
+    if not is_config and options["y"] is None:
+        raise click.UsageError("Missing option '-y': the column to predict.")
+    from sysid_cli.autofit.fitting import fit
+    from sysid_cli.autofit.output import earlier_fits
+    from sysid_cli.autofit.recipe import FILE_NAME, arguments_in
+
+    arguments = arguments_in(data[0]) if is_config else {"data": data}
+    arguments |= {name: value for name, value in options.items() if value not in (None, ())}
+    if out is None:
+        out = data[0].parent if data[0].name == FILE_NAME else Path("results", f"{data[0].stem}_fit")
+    before = earlier_fits(out)
+    model = fit(**arguments, jobs=jobs, out=out)
+    click.echo("\n".join(_describe(model)))
+    for kept in earlier_fits(out) - before:
+        click.echo(f"What stood in {out} before is now in {kept}.")
+    click.echo(f"Report: {out / 'report.html'}")
+    click.echo(f"Next: sysid predict {shlex.quote(str(out / 'model.json'))} NEW_DATA")
+
+
+def _describe(model: "FittedModel") -> list[str]:
+    from sysid_cli.autofit import tables
+
+    board, terms = tables.leaderboard(model), tables.terms(model)
+    rows = [[_cut(cell) for cell in row] for row in board.rows]
+    lines = [textwrap.fill(board.caption, WIDTH), "", *align([board.header, *rows], board.numeric), ""]
+    lines += [tables.equation_of(model).text(), "", *align([terms.header, *terms.rows], terms.numeric), ""]
+    failed = [test["against"] for test in model.about["residual_tests"] if not test["passes"]]
+    verdict = f"are correlated with {', '.join(failed)}" if failed else "pass the correlation tests"
+    notes = [f"The one-step residuals {verdict}.", *model.about["notes"]]
+    return [*lines, *(textwrap.fill(note, WIDTH) for note in notes), ""]
+
+
+def _cut(text: str, width: int = 40) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
