@@ -80,7 +80,7 @@ def test_a_known_input_is_added_with_its_gain_however_large_it_is():
 
 
 def test_training_stops_at_its_goal():
-    model = fit(SMALL | {"goal": 1e-4, "scale": 20, "decay": 0}, rows := textbook(300, 0))
+    model = fit(SMALL | {"goal": 1e-4, "scale": 20, "epochs": 200}, rows := textbook(300, 0))
     assert model.history[-1].mse <= 1e-4 < model.history[-2].mse
     assert error(model, rows) == pytest.approx(400 * model.history[-1].mse)
 
