@@ -60,6 +60,8 @@ class Plant(Kind):
 class Model(ABC):
     """A fitted model. It takes regressors and gives predictions in the user's units."""
 
+    remark: str = ""  # what the user should know about this fit
+
     @abstractmethod
     def predict(self, x: Array) -> Array:
         """One prediction for each row of regressors. The model does not change."""

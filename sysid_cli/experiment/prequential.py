@@ -66,7 +66,7 @@ def score(batch: Batch, method: Method) -> Piece:
         extras, tables = model.metrics(first), {}
     else:
         single = identifier.start(columns, batch.model_rng())
-        if isinstance(single, FilterModel) and streams.weights and not getattr(identifier, "basis", None):
+        if isinstance(single, FilterModel) and streams.weights:
             outputs = single.adapt(first.x, first.y, delay, streams.weights[0].modelled)
             predictions, deviations = (each[None] for each in outputs)
         else:
@@ -140,7 +140,7 @@ def _theory(identifier: StreamingIdentifier, streams: Streams, taps: int) -> dic
         return {}
     seen = np.maximum(np.arange(len(streams.steps)), 1.0)
     ratio = identifier.misadjustment(streams.truths[0].plant, taps, seen)
-    if ratio is None or getattr(identifier, "basis", None):
+    if ratio is None or identifier.basis:
         return {}
     return {"theory_emse": np.outer([truth.noise_variance for truth in streams.truths], ratio)}
 
