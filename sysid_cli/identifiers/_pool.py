@@ -16,6 +16,10 @@ from sysid_cli.core.record import Array, Indices
 
 HELD_BYTES = 200_000_000  # the largest pool that is kept in memory
 BLOCK_BYTES = 8_000_000
+# Terms whose correlations one pass computes. A held pool is read about as fast as it is multiplied by a few.
+# Any other must be made again, so a pass does more: all of them, up to WHOLE.
+HELD_BATCH, BATCH, WHOLE = 4, 16, 1200
+STRIDE = 4096  # rows of a batch that stay in the cache
 ALIAS = 1 - 1e-13  # two terms that correlate so well are one
 
 # Some rows of the data, and `Terms.values` for them.
@@ -57,6 +61,7 @@ class Pool:
         if faint:
             self.usable[:-1] &= norms[:-1] > faint * norms[:-1].max()
         self.norms = np.where(self.usable, norms, 1.0)
+        self.missing = np.ones(self.size, bool)
         self.scales = self.usable / self.norms
         self.with_output = (products - total * total[-1] / len(y)) * self.scales * self.scales[-1]
 
@@ -74,33 +79,26 @@ class Pool:
     def row(self, term: int, promise: Array) -> Array:
         """The term's correlations. A pass over the pool is dear, so it also serves the terms of most `promise`."""
         if term not in self.gram:
-            batch, whole = (8, 100) if self.held else (128, 600)
-            if self.size <= whole:
-                self.fetch(np.arange(self.size))
-            else:
-                promise = promise.copy()
-                promise[term], promise[list(self.gram)] = np.inf, -np.inf
-                self.fetch(np.argpartition(promise[:-1], -batch)[-batch:])
+            batch = HELD_BATCH if self.held else BATCH if self.size > WHOLE else self.size
+            promise = np.where(self.missing, promise[:-1], -np.inf)
+            promise[term] = np.inf
+            self.fetch(np.argpartition(promise, -batch)[-batch:] if batch < self.size else np.arange(self.size))
         return self.gram[term]
 
     def fetch(self, terms: Indices) -> None:
-        products, sums = np.zeros((len(terms), self.size + 1)), np.zeros(len(terms))
-        for rows, padded in self.blocks():
-            values = padded[:, : rows.stop - rows.start]
-            centred = values[terms]
-            centred -= self.means[terms, None]
+        """Computes the correlations of all the terms in order, or of a multiple of four of them."""
+        products = np.zeros((len(terms), self.size + 1))
+        for rows, values in self.blocks():
+            count = rows.stop - rows.start
             if len(terms) == self.size:
+                centred = values[:, :count] - self.means[:-1, None]
                 products[:, :-1] += centred @ centred.T
             else:
-                # Centring one side is enough, once what rounding left of its mean is taken out too.
-                products[:, :-1] += (values @ centred.T).T
-                sums += centred.sum(axis=1)
-        if len(terms) < self.size:
-            products -= np.outer(sums, self.means)
-        products *= self.scales[terms, None]
-        products *= self.scales
+                _add_products(values, count, terms, self.means, np.empty((len(terms), min(count, STRIDE))), products)
+        products *= self.scales[terms, None] * self.scales
         products[:, -1] = self.with_output[terms]
-        self.gram = dict(zip(terms.tolist(), products, strict=True)) | self.gram
+        self.gram.update((term, row) for term, row in zip(terms.tolist(), products, strict=True) if self.missing[term])
+        self.missing[terms] = False
 
     def moments(self, terms: Indices) -> Moments:
         """Of terms whose rows have been asked for."""
@@ -140,3 +138,32 @@ def _accumulate(values: Array, y: Array, sums: Array) -> None:
         sums[1, j] += total
         sums[2, j] += squares
         sums[3, j] += products
+
+
+@kernel
+def _add_products(values: Array, count: int, terms: Indices, means: Array, centred: Array, products: Array) -> None:
+    """Adds the centred products of `terms` with all terms. BLAS would spend longer rearranging the pool."""
+    last = len(values) - 1
+    for start in range(0, count, centred.shape[1]):
+        stop = min(start + centred.shape[1], count)
+        for i in range(len(terms)):
+            source, target, mean, total = values[terms[i], start:stop], centred[i], means[terms[i]], 0.0
+            for k in range(len(source)):
+                target[k] = source[k] - mean
+                total += target[k]
+            # Centring one side is enough, once what is left of its sum is taken out too.
+            for j in range(len(values)):
+                products[i, j] -= total * means[j]
+        # Two terms against four at a time fill the registers. An odd last term spills into the output's column.
+        for j in range(0, len(values), 2):
+            first, second = values[j, start:stop], values[min(j + 1, last), start:stop]
+            for i in range(0, len(terms), 4):
+                a, b, c, d = centred[i], centred[i + 1], centred[i + 2], centred[i + 3]
+                a1 = b1 = c1 = d1 = a2 = b2 = c2 = d2 = 0.0
+                for k in range(len(first)):
+                    one, two = first[k], second[k]
+                    a1, b1, c1, d1 = a1 + a[k] * one, b1 + b[k] * one, c1 + c[k] * one, d1 + d[k] * one
+                    a2, b2, c2, d2 = a2 + a[k] * two, b2 + b[k] * two, c2 + c[k] * two, d2 + d[k] * two
+                for place, sums in enumerate(((a1, a2), (b1, b2), (c1, c2), (d1, d2))):
+                    products[i + place, j] += sums[0]
+                    products[i + place, j + 1] += sums[1]

@@ -240,10 +240,11 @@ def test_ridge_solves_its_normal_equations():
     np.testing.assert_allclose(residual @ values / len(rows), 0.05 * model.weights * values.var(axis=0), atol=1e-12)
 
 
-@pytest.mark.parametrize("basis", [CUBIC, {"kind": "rbf", "centres": 700}], ids=str)
+@pytest.mark.parametrize("basis", [CUBIC, {"kind": "rbf", "centres": 70}], ids=str)
 def test_a_pool_in_blocks_gives_the_model_of_a_pool_held_whole(basis, monkeypatch):
     rows, settings = rows_of(plant_p(noise=0.05)), {"kind": "two_stage", "basis": basis, "terms": 8}
     whole = fit(settings, rows)
     monkeypatch.setattr(_pool, "HELD_BYTES", 0)
     monkeypatch.setattr(_pool, "BLOCK_BYTES", 0)
+    monkeypatch.setattr(_pool, "WHOLE", 50)
     assert weights_of(fit(settings, rows)) == pytest.approx(weights_of(whole), rel=1e-7)
