@@ -73,9 +73,11 @@ def select(pool: Pool, most: int, rule: Rule, replace: bool = False, every_size:
     chosen, *spare = (Selection(pool, most + 1, rule) for _ in range(3 if replace else 1))
     path: dict[int, Step] = {}
     for _ in _grow(chosen, most):
-        step = (_replace(spare[0].become(chosen), spare[1]) if replace and every_size else chosen).step()
-        if len(step.terms) not in path or not chosen.level:  # so that no model depends on how far the path goes on
-            path[len(step.terms)] = step
+        size = chosen.factor.size
+        # The first model of a size stands, so that none depends on how far the path goes on. Its end always does.
+        if size in path and chosen.level > ROUNDING**0.5:
+            continue
+        step = path[size] = (_replace(spare[0].become(chosen), spare[1]) if replace and every_size else chosen).step()
         if step.sse <= step.rounding():
             break
     if replace and not every_size:

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -62,8 +62,8 @@ class PoolIdentifier(Identifier):
 
 
 class Selector(PoolIdentifier):
-    terms: int | None = Field(
-        default=None, ge=1, description="The number of terms, besides the constant. Default: chosen by `stop`."
+    terms: Annotated[int, Field(ge=1)] | Literal["auto"] = Field(
+        default="auto", description="The number of terms besides the constant, or `auto` to let `stop` choose it."
     )
     stop: Literal["aic", "bic", "validation"] = Field(
         default="bic",
@@ -92,9 +92,9 @@ class Selector(PoolIdentifier):
 
     def choose(self, train: Regression) -> SparseModel:
         path = self.path(train)
-        size = self.terms or self._best_size(train, path)
+        size = self._fixed() or self._best_size(train, path)
         reached = max(each for each in path.sizes if each <= size)
-        if not self.terms or reached == size:
+        if not self._fixed() or reached == size:
             return path.model(reached)
         step = path.steps[reached]
         exact = step.sse <= 2 * step.rounding() and reached < len(train) - 1
@@ -104,14 +104,17 @@ class Selector(PoolIdentifier):
     def path(self, train: Regression) -> Path:
         terms = self.basis.build(train.columns, train.x)
         pool = Pool.of(terms, train.x, train.y, self.constant)
-        every_size = self.terms is None or (self.max_terms or 0) >= self.terms
+        every_size = (self.max_terms or 0) >= self._fixed()
         path = self._path_of(train, terms, pool, select(pool, self._most(), self.rule, self.replaces, every_size))
         if self.refit:
             path.steps.update({size: _refitted(step, path) for size, step in path.steps.items()})
         return path
 
+    def _fixed(self) -> int:
+        return 0 if self.terms == "auto" else self.terms
+
     def _most(self) -> int:
-        return max(self.terms or 0, self.max_terms or 0) or DEFAULT_MAX_TERMS
+        return max(self._fixed(), self.max_terms or 0) or DEFAULT_MAX_TERMS
 
     def _best_size(self, train: Regression, path: Path) -> int:
         rows, last = len(train), path.steps[path.sizes[-1]]
