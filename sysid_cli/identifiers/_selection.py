@@ -75,7 +75,7 @@ def select(pool: Pool, most: int, rule: Rule, replace: bool = False, every_size:
     for _ in _grow(chosen, most):
         size = chosen.factor.size
         # The first model of a size stands, so that none depends on how far the path goes on. Its end always does.
-        if size in path and chosen.level > ROUNDING**0.5:
+        if size in path and chosen.level:
             continue
         step = path[size] = (_replace(spare[0].become(chosen), spare[1]) if replace and every_size else chosen).step()
         if step.sse <= step.rounding():

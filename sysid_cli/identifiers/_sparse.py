@@ -11,7 +11,7 @@ from sysid_cli.core.basis import MAX_TERMS, Basis, Terms
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.interfaces import Identifier
 from sysid_cli.core.lags import Column, Regression
-from sysid_cli.core.training import Horizon
+from sysid_cli.core.training import Horizon, Margin, limits_of
 from sysid_cli.identifiers._pool import Pool, pool_memory
 from sysid_cli.identifiers._selection import Rule, Step, select
 from sysid_cli.identifiers._sparse_model import Path, SparseModel
@@ -24,11 +24,10 @@ VALIDATION = 0.25
 class PoolIdentifier(Identifier):
     basis: Basis = Field(default="polynomial", validate_default=True, description="The pool of terms.")
     constant: bool = Field(default=True, description="Whether the model has a constant besides its terms.")
-    margin: float | None = Field(
+    margin: Margin | None = Field(
         default=None,
-        ge=0,
-        le=1e6,
-        description="Hold predictions within the training outputs' range, widened at each end by this share of it.",
+        description="Hold predictions within the training outputs' range, widened by this share of it, or by "
+        "[below, above]. Default: no limit.",
     )
     refine: Horizon | None = Field(
         default=None, description="Then train the weights on the error over so many steps, or with `free` in free run."
@@ -54,10 +53,7 @@ class PoolIdentifier(Identifier):
         """Keeps what these models need, and lets go of the pool."""
         used = np.unique(np.concatenate([step.terms for step in steps.values()]))
         steps = {size: step._replace(terms=used.searchsorted(step.terms)) for size, step in steps.items()}
-        limits = None
-        if self.margin is not None:
-            reach = self.margin * float(np.ptp(train.y))
-            limits = float(f"{train.y.min() - reach:.12g}"), float(f"{train.y.max() + reach:.12g}")  # exact in print
+        limits = limits_of(train.y, self.margin)
         return Path(train.columns, train.record.output_name, terms.take(used), pool.moments(used), steps, limits, ridge)
 
 
