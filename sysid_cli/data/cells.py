@@ -1,5 +1,6 @@
 """From the cells of a column to numbers."""
 
+import contextlib
 import re
 from typing import Any
 
@@ -61,11 +62,11 @@ def numbers(cells: Cells, decimal: str | None = None) -> Array:
 
 
 def _parse(cells: Cells, decimal: str | None) -> Cells:
-    if decimal != ",":
-        try:
+    with contextlib.suppress(pa.ArrowInvalid):  # the usual cases, quickly
+        if decimal != ",":
             return pc.cast(cells, pa.float64())
-        except pa.ArrowInvalid:
-            pass
+        if not pc.any(pc.match_substring(cells, ".")).as_py():
+            return pc.cast(pc.replace_substring(cells, ",", "."), pa.float64())
     switches = pc.index_in(pc.ascii_lower(cells), pa.array(list(SWITCHES)))
     cells = pc.coalesce(pc.take(pa.array(list(SWITCHES.values()), cells.type), switches), cells)
     fits = {mark: pc.fill_null(pc.match_substring_regex(cells, NUMBERS[mark]), True) for mark in NUMBERS}

@@ -15,20 +15,23 @@ from sysid_cli.core.record import Indices
 from sysid_cli.data.cells import MISSING, Cells, is_value
 from sysid_cli.data.layout import CELL_END, DATE_THEN_CLOCK, SPACES, Layout, is_comment, split
 
-HEAD_LINES = 500  # the table must start within these
+MAX_PREAMBLE = 500  # lines, within which the table must start
+MAX_LINE = 100_000  # characters, which is some 10,000 columns
 BLOCK = 1 << 21  # characters
 _TOTALS = re.compile(r"\W*(grand |sub)?(totals?|sum|mean|average|avg|min|max|count)\b", re.IGNORECASE)
 
 
-def head_lines(text: str) -> list[str]:
-    lines = [match[0] for match in itertools.islice(re.finditer(r"^.*$", text, re.MULTILINE), HEAD_LINES)]
-    # A quoted name can hold a line break. Its lines are joined, and blanks keep the count of lines.
-    for index in range(len(lines) - 1):
-        if (
-            re.search(r'(^|[,;\t])"[^"]*$', lines[index])
-            and lines[index].count('"') % 2 == lines[index + 1].count('"') % 2 == 1
-        ):
-            lines[index : index + 2] = "", f"{lines[index]} {lines[index + 1]}"
+def head_lines(name: str, text: str) -> list[str]:
+    """Enough lines to find the layout."""
+    matches = itertools.islice(re.finditer(r"^.*$", text, re.MULTILINE), MAX_PREAMBLE)
+    lines = [match[0] for number, match in enumerate(matches) if number < 20 or match.start() < MAX_LINE]
+    if max(map(len, lines)) > MAX_LINE:
+        raise InputError(f"{name} has a line of over {MAX_LINE:,} characters. Give each sample a row of its own.")
+    # A quoted cell can hold a line break. Its lines are joined, and a blank keeps the count of lines.
+    for index in reversed(range(len(lines) - 1)):
+        one, other = lines[index : index + 2]
+        if one.count('"') % 2 == other.count('"') % 2 == 1 and re.search(r'(^|[,;\t])"[^"]*$', one):
+            lines[index : index + 2] = f"{one} {other}", ""
     return lines
 
 
@@ -38,33 +41,36 @@ def read_columns(name: str, text: str, layout: Layout, which: list[int]) -> tupl
     for _ in range(layout.start):
         start = text.index("\n", start) + 1
     columns: list[list[Cells]] = [[] for _ in which]
-    kept, empty, line = [], [], layout.start + 1
+    kept, empty, sizes, line = [], [], [], layout.start + 1
     for block in _blocks(text, start, _end_of_table(text, start, layout)):
         lines, separator = _lines(name, block, layout.separator, line)
         keep, is_empty = _classify(lines, separator, layout.width)
         numbers = line + np.flatnonzero(keep)
         lines, line = lines.filter(keep), line + block.count("\n") + 1
         rows = pc.ascii_split_whitespace(lines) if separator == SPACES else pc.split_pattern(lines, separator)
-        _check_widths(name, rows, numbers, layout)
         starts, counts = rows.offsets.to_numpy()[:-1], np.diff(rows.offsets.to_numpy())
         for cells, index in zip(columns, which, strict=True):
             cells.append(rows.values.take(pa.array(starts + index, mask=counts <= index)))
         kept.append(numbers)
+        sizes.append(_sizes(rows, layout.width))
         empty.append(is_empty[keep])
+    numbers, blank = np.concatenate(kept), np.concatenate(empty)
+    _check_sizes(name, np.concatenate(sizes)[~blank], numbers[~blank], layout)
+    if layout.width == 1 or not blank.any():
+        return [pa.chunked_array(cells) for cells in columns], numbers
     # One empty row sets blocks apart. Several together are samples that are missing.
-    blank = np.pad(np.concatenate(empty), 1)
-    wanted = ~blank[1:-1] | blank[:-2] | blank[2:]
-    return [pa.chunked_array(cells).filter(wanted) for cells in columns], np.concatenate(kept)[wanted]
+    wanted = ~blank | np.roll(blank, 1) | np.roll(blank, -1)
+    return [pa.chunked_array(cells).filter(wanted) for cells in columns], numbers[wanted]
 
 
 def _end_of_table(text: str, start: int, layout: Layout) -> int:
     """Where the data end, and empty rows, totals and closing remarks begin."""
-    end = len(text)
+    end = len(text.rstrip(f"\n\t {layout.separator}"))
     while (at := text.rfind("\n", start, end)) >= 0:
         line = text[at + 1 : end]
         cells = split(line, layout.separator)
         # A full row, or any in a table of one column, may be data with a bad cell, which must be reported.
-        is_data = any(is_value(cell) or (cell and cell.lower() in MISSING) for cell in cells)
+        is_data = line == '""' or any(is_value(cell) or (cell and cell.lower() in MISSING) for cell in cells)
         if (is_data or sum(map(bool, cells)) == layout.width) and not (_TOTALS.match(line) or is_comment(line)):
             break
         end = at
@@ -120,20 +126,24 @@ def _classify(lines: Cells, separator: str, width: int) -> tuple[np.ndarray, np.
     return keep, empty
 
 
-def _check_widths(name: str, rows: Cells, lines: Indices, layout: Layout) -> None:
-    """A stray or a lost separator would shift a row's values into other columns."""
+def _sizes(rows: Cells, width: int) -> Indices:
+    """The cells of each row, not counting empty ones beyond the table."""
     starts, counts = rows.offsets.to_numpy()[:-1], np.diff(rows.offsets.to_numpy())
-    uneven = np.zeros(len(counts), bool)
-    for column in range(layout.width, counts.max(initial=0)):
-        extra = pc.utf8_trim_whitespace(rows.values.take(pa.array(starts + column, mask=counts <= column)))
-        uneven |= pc.fill_null(pc.binary_length(extra), 0).to_numpy() > 0
-        if uneven.any():
-            break
-    if layout.separator == SPACES:
-        uneven |= (counts < layout.width) & (counts > 0)
-    if uneven.any():
+    if counts.max(initial=0) <= width:
+        return counts
+    filled = np.concatenate([[0], np.cumsum(pc.binary_length(pc.ascii_trim_whitespace(rows.values)).to_numpy() > 0)])
+    inside = np.minimum(counts, width)
+    return np.where(filled[starts + counts] > filled[starts + inside], counts, inside)
+
+
+def _check_sizes(name: str, sizes: Indices, lines: Indices, layout: Layout) -> None:
+    """A stray or a lost separator would shift a row's values into other columns."""
+    short = sizes < layout.reach
+    # Closing rows may stop early, as when the last column is shorter. Between spaces, any cell could be the lost one.
+    closing = np.logical_and.accumulate(short[::-1])[::-1] & (layout.separator != SPACES)
+    if (uneven := (sizes > layout.width) | (short & ~closing)).any():
         index = int(uneven.argmax())
         raise InputError(
-            f"{name}, row {lines[index]}: it has {counts[index]} cells, but the table has {layout.width} columns. "
-            "Look for a stray or missing separator, and write a missing value as NaN."
+            f"{name}, row {lines[index]}: it has {sizes[index]} cells, but the table has {layout.width} columns. "
+            "Look for a stray or lost separator or a missing column name, and write a missing value as NaN."
         )

@@ -23,6 +23,7 @@ class Layout:
     separator: str
     start: int  # the first line of data, from 0
     width: int
+    reach: int  # the cells up to the last column of numbers, which every row must have
     headers: list[Row]  # the lines that could name the columns, likeliest first
     decimal: str | None
 
@@ -47,16 +48,28 @@ def find_layout(lines: list[str], separator: str | None = None) -> Layout | None
     def is_data(index: int) -> bool:
         return tally(index)[0] > 0 == tally(index)[1]
 
+    def is_heading(index: int) -> bool:
+        return tally(index)[0] < tally(index)[1] or not "".join(rows[index]).strip("-–—")  # a unit can be "-"
+
     # One line of numbers can be part of a preamble, such as "Rate,100". Three in a row are the table.
     first = next((at for at in range(len(filled)) if all(map(is_data, filled[at : at + 3]))), len(filled) - 1)
-    while first and tally(filled[first - 1])[0] >= tally(filled[first - 1])[1]:
+    while first and not is_heading(filled[first - 1]):
         first -= 1  # a row with a bad or missing cell is still data
-    start = filled[first]
+    start, reach = filled[first], max(numeric) + 1
     above = [_names(line, separator, width) for line in lines[:start]]
     headers = _likeliest_first([row for row in above if any(row)], numeric)
-    width = max([width, *map(len, headers[:1])])
+    if headers and len(headers[0]) == width - 1 and _counts_rows(sample):
+        headers[0] = ["", *headers[0]]  # as R writes its row names
+    if headers:
+        # Rows with more numbers than the header has names are then refused, since the names could be any of them.
+        width = len(headers[0]) if len(headers[0]) < reach else max(width, len(headers[0]))
     headers = [(row + [""] * width)[:width] for row in headers]
-    return Layout(separator, start, width, headers, _decimal(body[-100:], separator))
+    return Layout(separator, start, width, min(reach, width), headers, _decimal(body[-100:], separator))
+
+
+def _counts_rows(rows: list[Row]) -> bool:
+    labels = [int(row[0]) for row in rows if row[0].isdecimal()]
+    return len(labels) == len(rows) and labels == sorted(set(labels))
 
 
 def split(line: str, separator: str) -> Row:
@@ -93,6 +106,7 @@ def _names(line: str, separator: str, width: int) -> Row:
     names = split(re.sub(r"^\s*(#+|%+|//) *(?=[^,;\t])", "", line), separator)
     if separator == SPACES and len(names) > width:
         # Names can hold single spaces: "level (m)", or any if the columns stand further apart.
+        line = re.sub(r"(?i)\b(date)\s+(time)\b", r"\1+\2", line)  # their cells are read as one
         for gap in (r"\s+(?![\s(\[])", r"\s{2,}|\t"):
             if len(wider := re.split(gap, line.strip().lstrip("#% "))) == width:
                 return wider
@@ -109,7 +123,10 @@ def _likeliest_first(rows: list[Row], numeric: list[int]) -> list[Row]:
     def is_units(row: Row) -> bool:
         return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in row if cell) > sum(map(bool, row))
 
-    wide = [row for row in reversed(rows) if 2 * named(row) > len(numeric) or (named(row) and not row[0])]
+    def is_wide(row: Row) -> bool:
+        return named(row) >= max(len(numeric) / 2, min(len(numeric), 2)) or (named(row) > 0 and not row[0])
+
+    wide = [row for row in reversed(rows) if is_wide(row)]
     return sorted(wide, key=is_units)
 
 

@@ -1,5 +1,6 @@
 """From users' files, DataFrames and arrays to a record."""
 
+import contextlib
 import os
 import re
 import unicodedata
@@ -8,13 +9,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from sysid_cli.core.errors import InputError, suggest
 from sysid_cli.core.record import Record
 from sysid_cli.core.rows import parse_rows
 from sysid_cli.data.cells import BadCell, numbers
 from sysid_cli.data.sheets import Sheet, open_sheets
-from sysid_cli.data.times import Times, times
+from sysid_cli.data.times import Times, date_and_time, times
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,6 +43,7 @@ def read_record(
     several = isinstance(data, list | tuple) and not all(isinstance(each, int | float) for each in data)
     sources: Any = data if several else [data]
     records = [read_one(source, y, as_list(u), time, rows) for source in sources]
+    pa.default_memory_pool().release_unused()  # the text of a large file would stay resident during a fit
     for source, record in zip(sources, records, strict=True):
         for name, values in {record.output_name: record.y, **record.inputs}.items():
             if np.isnan(values).all():
@@ -58,13 +61,15 @@ def read_one(
 ) -> Record:
     """One recording. With no `y` its output is all missing. `rows` may be a function of the count of rows."""
     outputs = [] if y is None else [y]
-    sheet, which, header = _locate(open_sheets(source), [*outputs, *u, *([] if time is None else [time])])
-    fallbacks = ["y"] * len(outputs) + [f"u{n + 1}" if len(u) > 1 else "u" for n in range(len(u))] + ["time"]
+    sheet, which, header = _locate_with_time(open_sheets(source), [*outputs, *u], time)
+    fallbacks = ["y"] * len(outputs) + [f"u{n + 1}" if len(u) > 1 else "u" for n in range(len(u))] + ["time", "clock"]
     names = [header[index] or fallback for index, fallback in zip(which, fallbacks, strict=False)]
     for name in names:
         if names.count(name) > 1 or len(set(which)) < len(which):
             raise InputError(f"{sheet.name}: each column can be chosen once, under a name of its own: {names}.")
     columns, lines = sheet.take(which)
+    if len(which) == len(outputs) + len(u) + 2:
+        columns[-2:], names[-2:] = [date_and_time(*columns[-2:])], ["+".join(names[-2:])]
     count = len(columns[0])
     try:
         span = rows(count) if callable(rows) else parse_rows(":" if rows is None else rows, count)
@@ -96,7 +101,7 @@ def _timed(record: Record, clock: Times, name: str, source: str) -> Record:
         raise InputError(f"{source}: the times in '{name}' run backwards. Sort the rows with the oldest first.")
     if not step > 0 and len(record) > 1:
         raise InputError(
-            f"{source}: '{name}' does not advance from row to row. Name a column that does, or no time column."
+            f"{source}: '{name}' does not advance from row to row. Name a column that does, or two as DATE+TIME."
         )
     return replace(
         record, time=clock.dates, breaks=tuple(clock.jumps()), time_name=name, step=step if step > 0 else None
@@ -127,6 +132,19 @@ def joined(records: list[Record]) -> Record:
 def same_step(one: float, other: float) -> bool:
     """Months differ by up to three days, and clocks jitter."""
     return abs(one - other) <= 0.11 * max(one, other)
+
+
+def _locate_with_time(
+    sheets: list[Sheet], signals: list[Choice], time: Choice | None
+) -> tuple[Sheet, list[int], list[str]]:
+    """A time can be one column, or two, written as DATE+TIME."""
+    try:
+        return _locate(sheets, signals if time is None else [*signals, time])
+    except NoSuchColumn as error:
+        if error.choice == time and "+" in str(time):
+            with contextlib.suppress(NoSuchColumn):
+                return _locate(sheets, [*signals, *str(time).split("+", 1)])
+        raise
 
 
 def _locate(sheets: list[Sheet], choices: list[Choice]) -> tuple[Sheet, list[int], list[str]]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from sysid_cli.core.errors import InputError, suggest
 from sysid_cli.core.record import Indices
 from sysid_cli.data.cells import Cells
-from sysid_cli.data.delimited import head_lines, read_columns
+from sysid_cli.data.delimited import MAX_PREAMBLE, head_lines, read_columns
 from sysid_cli.data.layout import CELL_END, find_layout
 from sysid_cli.data.text import read_text
 
@@ -51,7 +51,7 @@ def open_sheets(source: Any) -> list[Sheet]:
     except Exception as error:  # each library has its own errors for a damaged file
         raise InputError(f"cannot read {path} as a {suffix or 'text'} file: {error}") from error
     if not sheets:
-        raise InputError(f"{path} has no table of numbers.")
+        raise InputError(f"{path} has no row of numbers in its first {MAX_PREAMBLE} lines.")
     return sheets
 
 
@@ -66,7 +66,7 @@ def split_tab(path: Path) -> tuple[Path, str | None]:
 def _from_text(name: str, text: str, separator: str | None = None) -> Iterator[Sheet]:
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    if layout := find_layout(head_lines(text), separator):
+    if layout := find_layout(head_lines(name, text), separator):
         yield Sheet(
             name, layout.width, layout.headers, lambda which: read_columns(name, text, layout, which), layout.decimal
         )
@@ -75,7 +75,7 @@ def _from_text(name: str, text: str, separator: str | None = None) -> Iterator[S
 def _from_workbook(path: Path, tab: str | None) -> Iterator[Sheet]:
     from python_calamine import CalamineWorkbook
 
-    with CalamineWorkbook.from_path(path) as book:
+    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
         if tab is not None and tab not in book.sheet_names:
             raise InputError(f"{path} has no sheet '{tab}'. {suggest(tab, book.sheet_names)}")
         for name in book.sheet_names if tab is None else [tab]:

@@ -2,16 +2,18 @@
 
 from pathlib import Path
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from sysid_cli.core.errors import InputError
 
 
 def read_text(path: Path) -> str:
     try:
-        match = charset_normalizer.from_path(path).best()
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from error
-    if match is None:
-        raise InputError(f"{path} is not a text file.")
-    return str(match)
+    # A byte order mark wins over these. Guessing by language fails on a table of numbers, which has none.
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup if content else ""
+    if text is None or "\0" in text:
+        raise InputError(f"{path} is not a text file. If it should be one, save it again as UTF-8.")
+    return text

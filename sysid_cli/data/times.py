@@ -64,6 +64,12 @@ def times(cells: Cells, decimal: str | None = None) -> Times:
     return Times(_seconds(dates) - offsets, dates)
 
 
+def date_and_time(dates: Cells, clocks: Cells) -> Cells:
+    """One column of text from two."""
+    dates, clocks = (without_missing(pc.cast(each, pa.string())) for each in (dates, clocks))
+    return pc.binary_join_element_wise(pc.replace_substring_regex(dates, r" 00:00:00[.0]*$", ""), clocks, " ")
+
+
 def _dates(cells: Cells) -> Dates:
     dates: Dates = pc.cast(cells, pa.timestamp("ns")).to_numpy(zero_copy_only=False)
     return dates
@@ -99,6 +105,9 @@ def _spelt_dates(cells: Cells, first: str) -> Dates:
         orders = [False, True]
     else:
         orders = [bool(re.match(r"\d\d?\.", first))]
+    if len(orders) == 2:  # a few rows from all over the file usually rule one out
+        sample = text.dropna().iloc[:: len(text) // 200 + 1].reset_index(drop=True)
+        orders = [order for order in orders if not np.isnat(_read_dates(sample, order)).any()] or orders
     readings = [_read_dates(text, day_first) for day_first in orders]
     unread = [np.isnat(dates) & text.notna().to_numpy() for dates in readings]
     if all(each.any() for each in unread):
@@ -114,21 +123,31 @@ def _spelt_dates(cells: Cells, first: str) -> Dates:
 
 def _read_dates(text: Any, day_first: bool) -> Dates:
     import pandas as pd
-    from pandas.tseries.api import guess_datetime_format
 
     # With the order made explicit, no date can be read the other way round to make it valid.
     pattern = r"^(\d\d?)[-/.](\d\d?)[-/.]"
-    text = text.str.replace(pattern + r"(\d\d)\b", r"\1/\2/20\3", regex=True)
+    if re.match(pattern + r"\d\d\b", text.dropna().iloc[0]):
+        text = text.str.replace(pattern + r"([7-9]\d)\b", r"\1/\2/19\3", regex=True)
+        text = text.str.replace(pattern + r"(\d\d)\b", r"\1/\2/20\3", regex=True)
     text = text.str.replace(pattern + r"(\d{4}),?", r"\3-\2-\1" if day_first else r"\3-\1-\2", regex=True)
     dates = np.full(len(text), np.datetime64("NaT", "ns"))
     with warnings.catch_warnings(action="ignore"):
         # Spreadsheets leave out a time of 00:00 and seconds of 0, so a column can have a few spellings.
         for _ in range(4):
             left = text[np.isnat(dates) & text.notna().to_numpy()]
-            if left.empty:
+            if left.empty or not (form := _form(left.iloc[0])):
                 break
-            example = left.iloc[0]
-            form = "mixed" if re.search(r"(?i)\d ?[ap]m$|q", example) else guess_datetime_format(example) or "mixed"
-            form = form.replace("%Y-%d-%m", "%Y-%m-%d")
             dates[left.index] = pd.to_datetime(left, format=form, errors="coerce", utc=True).dt.tz_localize(None)
     return dates
+
+
+def _form(example: str) -> str | None:
+    from pandas.tseries.api import guess_datetime_format
+
+    plain = re.sub(r"(?i) ?[ap]m$", "", example)
+    form = guess_datetime_format(plain)
+    if form is None:
+        return "mixed" if re.search("[A-Za-z]{3}|Q", plain) else None  # slow, but it knows more months and quarters
+    if plain != example:
+        form = form.replace("%H", "%I") + example[len(plain) : -2] + "%p"
+    return form.replace("%Y-%d-%m", "%Y-%m-%d")
