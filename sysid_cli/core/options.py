@@ -1,5 +1,6 @@
 """Validated, frozen settings. One definition gives the YAML keys, their checks and their docs."""
 
+import functools
 import importlib
 import pkgutil
 import re
@@ -55,8 +56,7 @@ class Kind(Options):
     def kinds(cls) -> list[str]:
         if cls.package is None:
             return [member.kind() for member in cls.__subclasses__()]
-        files = pkgutil.iter_modules(importlib.import_module(cls.package).__path__)
-        return [file.name for file in files if not file.name.startswith("_")]
+        return list(_files_in(cls.package))
 
     @classmethod
     def kind(cls) -> str:
@@ -119,6 +119,12 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return value
+
+
+@functools.cache
+def _files_in(package: str) -> tuple[str, ...]:
+    files = pkgutil.iter_modules(importlib.import_module(package).__path__)
+    return tuple(file.name for file in files if not file.name.startswith("_"))
 
 
 def _holds_bool(value: Any) -> bool:

@@ -160,7 +160,7 @@ def _decode(content: bytes, runs: range) -> Piece:
     groups: dict[str, dict[str, np.ndarray]] = {"": {}}
     for group, name, dtype, shape in json.loads(content[5:offset]):
         array = np.frombuffer(content, dtype, math.prod(shape), offset)
-        groups.setdefault(group, {})[name] = array.reshape(shape)
+        groups.setdefault(group, {})[name] = array.reshape(shape).copy()  # a view would keep all of `content`
         offset += array.nbytes
     sums = groups.pop("")
     return Piece(runs, groups, sums)

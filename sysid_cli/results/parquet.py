@@ -8,6 +8,7 @@ import numpy as np
 from sysid_cli.core.record import Table
 
 ROW_GROUP = 32_768
+MAX_PARTS = 2048  # in one row group
 
 
 class TableWriter:
@@ -41,7 +42,7 @@ class TableWriter:
         length = len(next(iter(table.values())))
         self.parts.append((slice(self.rows, self.rows + length), constants | table))
         self.rows += length
-        if self.rows >= ROW_GROUP:
+        if self.rows >= ROW_GROUP or len(self.parts) >= MAX_PARTS:
             self._flush()
 
     def _flush(self) -> None:
