@@ -1,44 +1,13 @@
-import signal
-import subprocess
-import sys
-import time
 
 import numpy as np
 import pandas as pd
 import pytest
+from processes import PLUGIN, assert_same
 from support import SMALL, finish, run, sysid, write
 
 from sysid_cli.core.lags import regression
 from sysid_cli.experiment.plan import load_plan
 from sysid_cli.results.stored import Results
-
-PLUGIN = """
-    import time
-    import numpy as np
-    from sysid_cli.core.interfaces import StreamingIdentifier, StreamingModel
-
-    class Constant(StreamingModel):
-        def predict(self, x):
-            return np.full(len(x), 0.25)
-        def learn(self, x, y):
-            return self.predict(x)
-        def state(self):
-            return {}
-
-    class Mine(StreamingIdentifier):
-        fail: bool = False
-        wait: float = 0
-        def start(self, columns, rng):
-            time.sleep(self.wait)
-            if self.fail:
-                raise RuntimeError("no luck")
-            return Constant()
-"""
-
-
-def assert_same(first, second):
-    for table in ("trials", "curves"):
-        pd.testing.assert_frame_equal(first.table(table), second.table(table), check_exact=True)
 
 
 def test_tables_match_a_direct_computation(tmp_path):
@@ -107,7 +76,7 @@ def test_long_curves_are_stored_in_bins(tmp_path):
 
 def test_failed_trials_are_shown_and_stored_beside_the_others(tmp_path):
     write(tmp_path, PLUGIN, "mine.py")
-    config = write(tmp_path, SMALL + "      Bad: {kind: ./mine.py, fail: true}")
+    config = write(tmp_path, SMALL + "      Bad: {kind: ./mine.py, fail: 1}")
     done = sysid("run", config, "--set", "runs=2", cwd=tmp_path)
     assert done.returncode == 1
     assert "Failed: Bad, 2 trials: RuntimeError: no luck" in done.stdout
@@ -129,19 +98,51 @@ def test_an_edited_config_or_plugin_reuses_nothing_stale_and_keeps_the_earlier_r
     assert finish(tmp_path, SMALL, mine, "noise.snr_db=10").earlier is None
 
 
-def test_after_a_kill_only_the_missing_work_is_done(tmp_path):
+def test_lowering_and_raising_the_runs_changes_no_number(tmp_path):
+    for runs in (100, 50, 37, 100, 128, 50, 131):
+        again = finish(tmp_path, SMALL, f"runs={runs}", "samples=20")
+        assert_same(again.folder, run(tmp_path / f"clean{runs}", SMALL, f"runs={runs}", "samples=20"))
+        assert finish(tmp_path, SMALL, f"runs={runs}", "samples=20").computed == 0
+
+
+def test_one_method_at_points_with_different_runs_is_computed_once(tmp_path):
+    wild = "identifiers.LMS={kind: lms, step: 0.53}"  # it loses runs, so the curves' `runs` is not the swept one
+    finished = finish(tmp_path, SMALL, wild, "sweep={runs: [50, 100, 21]}", jobs=2)
+    assert finished.computed == 3 * 100
+    swept = Results(finished.folder)
+    for point in swept.points:
+        alone = run(tmp_path / str(point["runs"]), SMALL, wild, f"runs={point['runs']}")
+        for table in ("trials", "curves"):
+            for label in alone.labels:
+                expected = alone.rows(table, alone.points[0], label).reset_index(drop=True)
+                found = swept.rows(table, point, label).reset_index(drop=True)
+                pd.testing.assert_frame_equal(found[expected.columns], expected, check_exact=True)
+
+
+def test_the_manifest_has_the_means_of_the_trials(tmp_path):
+    results = run(tmp_path, SMALL, "identifiers={LMS: {kind: lms, step: 0.53}}", "runs=43")
+    values = results.trials["steady_mse"]
+    assert results.manifest["cells"][0]["means"]["steady_mse"] == {
+        "mean": pytest.approx(values.mean()),
+        "runs": values.count(),
+    }
+
+
+def test_one_failure_at_many_points_is_one_line_and_a_log_gets_no_flood(tmp_path):
     write(tmp_path, PLUGIN, "mine.py")
-    text = SMALL + "      Slow: {kind: ./mine.py, wait: 0.12}"
-    command = [sys.executable, "-m", "sysid_cli", "run", write(tmp_path, text), "-j", "1"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as process:
-        while len({file.name[:24] for file in tmp_path.glob("results/trial/pieces/*.piece")}) < 3:
-            assert process.poll() is None
-            time.sleep(0.01)
-        process.send_signal(signal.SIGKILL)
-    resumed = finish(tmp_path, text, jobs=4)
-    assert 0 < resumed.computed < 20
-    write(tmp_path / "clean", PLUGIN, "mine.py")
-    assert_same(Results(resumed.folder), run(tmp_path / "clean", text, jobs=4))
+    config = write(tmp_path, SMALL + "      Bad: {kind: ./mine.py, fail: 1}")
+    done = sysid("run", config, "--set", f"sweep={{seed: {list(range(30))}}}", "--set", "runs=40", cwd=tmp_path)
+    failures = [line for line in done.stdout.splitlines() if line.startswith("Failed")]
+    assert failures == ["Failed: Bad at 30 sweep points, 1,200 trials: RuntimeError: no luck"]
+    assert 1 <= done.stderr.count("trials/s") <= 3
+
+
+def test_a_table_that_cannot_be_stored_fails_only_its_own_trials(tmp_path):
+    table = "def tables(self, test):\n            return {'../x': {'a': [1]}}\n        def state"
+    write(tmp_path, PLUGIN.replace("def state", table), "mine.py")
+    trials = run(tmp_path, SMALL, "identifiers.Mine=./mine.py", "runs=2").trials
+    assert trials["status"].tolist() == ["ok"] * 4 + ["failed"] * 2
+    assert "cannot be called '../x'" in trials["message"].iloc[-1]
 
 
 def test_holdout_scores_one_step_k_step_and_free_run_on_unseen_rows(tmp_path):
