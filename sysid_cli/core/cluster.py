@@ -9,14 +9,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.fingerprints import numerical_environment
 from sysid_cli.core.workers import WorkerDied, Workers
 
-CONNECT_SECONDS = 4
+CONNECT_SECONDS = 3
 COUNT_EVERY = 1.0  # seconds
 
 
@@ -27,18 +27,23 @@ def cluster_workers(address: str) -> Iterator[Workers]:
     except ImportError as error:
         raise InputError("--scheduler needs Dask. Install it with: pip install 'sysid-cli[cluster]'") from error
     # Dask logs a traceback for each lost connection. What matters of those is raised here.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
-        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        # A wrong address should be told soon, but a client with so little patience would give up on a busy scheduler.
+        distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False).close()
+        client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
+        cause = "" if isinstance(error, OSError) else f" ({error})"
         raise InputError(
-            f"no Dask scheduler answers at {address} ({str(error).splitlines()[0] if str(error) else 'no reply'}). "
+            f"no Dask scheduler answers at {address}{cause}. "
             "Start one with `dask scheduler`, and give the address that it prints, as tcp://HOST:8786."
         ) from error
     try:
         yield _Cluster(client, address)
     finally:
-        client.close()  # the scheduler then forgets this client's tasks
+        with suppress(OSError):
+            client.close(CONNECT_SECONDS)  # the scheduler then forgets this client's tasks
 
 
 class _Cluster(Workers):
@@ -80,6 +85,8 @@ class _Cluster(Workers):
     @contextmanager
     def _connected(self) -> Iterator[None]:
         try:
+            if self.client.status != "running":
+                raise ConnectionError
             yield
         except Exception as error:
             if self.client.status == "running" and not isinstance(error, CancelledError | OSError):

@@ -38,6 +38,7 @@ FAMILIES = """
         - {name: held, plant: hong, identifiers: {Mine: {kind: ./mine.py, hold: 1}}}
         - {name: sparse, plant: hong, identifiers: [fb_lar]}
         - {name: neural, plant: hong, identifiers: [mlp]}
+        - {name: kernel, plant: hong, identifiers: [krls, evolving_ts]}
 """
 
 
@@ -97,7 +98,7 @@ def test_a_worker_with_other_code_is_refused_by_name_and_a_lost_scheduler_is_tol
         errors = client.stderr.read()
         assert client.wait(60) == 1
     assert f"the connection to the scheduler at {cluster.address} was lost" in errors
-    assert "Traceback" not in errors
+    assert "Traceback" not in errors, errors
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(tmp_path):
