@@ -1,6 +1,8 @@
 """What `sysid run` prints."""
 
 import math
+from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from sysid_cli.cli.columns import align
@@ -10,14 +12,15 @@ from sysid_cli.experiment.runner import Finished
 from sysid_cli.results.naming import as_text, describe, format_metric, headline_metrics, metric_heading
 
 MAX_ROWS = 60
-MAX_FAILURES = 10
+MAX_FAILURES, MAX_REMARKS = 10, 5
 
 
 def describe_plan(plan: Plan) -> str:
     identifiers = len({label for point in plan.points for label in point.candidates})
     return (
-        f"{plan.name}: the config is valid. {len(plan.points):,} sweep points, {identifiers} identifiers, "
-        f"{plan.reported_trials():,} trials and {plan.tuning_trials():,} more for tuning. "
+        f"{plan.name}: the config is valid. {_counted(len(plan.points), 'sweep point')}, "
+        f"{_counted(identifiers, 'identifier')}, "
+        f"{_counted(plan.reported_trials(), 'trial')} and {plan.tuning_trials():,} more for tuning. "
         f"Expected memory: about {in_units(plan.worker_memory())} for each worker."
     )
 
@@ -26,9 +29,10 @@ def describe_run(plan: Plan, finished: Finished) -> str:
     manifest, total = finished.manifest, plan.reported_trials() + plan.tuning_trials()
     lines = [f"{manifest['title']}", "", *_table(manifest), ""]
     failures = _failures(manifest)
-    lines += failures[:MAX_FAILURES]
-    if failures[MAX_FAILURES:]:
-        lines.append("More trials failed: see the `message` column of trials.parquet.")
+    remarks = [f"Note: {line}" for line in _messages(manifest, "trial", lambda cell: cell["remarks"])]
+    lines += remarks[:MAX_REMARKS] + failures[:MAX_FAILURES]
+    if remarks[MAX_REMARKS:] or failures[MAX_FAILURES:]:
+        lines.append("There are more messages: see the `message` column of trials.parquet.")
     if finished.earlier:
         lines.append(f"The earlier, different results are kept in {finished.earlier}")
     lines.append(f"{finished.computed:,} trials computed and {total - finished.computed:,} reused: {finished.folder}")
@@ -64,16 +68,25 @@ def _mean(cell: dict[str, Any], metric: str, runs: int) -> str:
 
 
 def _failures(manifest: dict[str, Any]) -> list[str]:
-    """A line for each identifier and message, however many trials and sweep points share them."""
-    found: dict[tuple[str, str, str], list[tuple[int, int]]] = {}
+    lines = _messages(manifest, "trial", lambda cell: cell["failures"])
+    lines += _messages(manifest, "tuned setting", lambda cell: Counter(score["failure"] for score in cell["tuning"]))
+    return [f"Failed: {line}" for line in lines]
+
+
+def _messages(manifest: dict[str, Any], unit: str, counts: Callable[[dict[str, Any]], dict[str, int]]) -> list[str]:
+    """A line for each identifier and message, however many sweep points share them. The commonest come first."""
+    found: dict[tuple[str, str], Counter[int]] = {}
     for cell in manifest["cells"]:
-        counts = [("trials", message, count) for message, count in cell["failures"].items()]
-        counts += [("tuned settings", score["failure"], 1) for score in cell["tuning"] if score["failure"]]
-        for unit, message, count in counts:
-            found.setdefault((cell["identifier"], unit, message), []).append((cell["point"], count))
+        for message, count in counts(cell).items():
+            if message:
+                found.setdefault((cell["identifier"], message), Counter())[cell["point"]] += count
     lines = []
-    for (label, unit, message), places in found.items():
-        points, values = len({point for point, _ in places}), manifest["points"][places[0][0]]["values"]
-        where = f" at {points:,} sweep points" if points > 1 else f" at {describe(values)}" if values else ""
-        lines.append(f"Failed: {label}{where}, {sum(count for _, count in places):,} {unit}: {message}")
+    for (label, message), points in sorted(found.items(), key=lambda item: -item[1].total()):
+        values = manifest["points"][min(points)]["values"]
+        where = f" at {len(points):,} sweep points" if len(points) > 1 else f" at {describe(values)}" if values else ""
+        lines.append(f"{label}{where}, {_counted(points.total(), unit)}: {message}")
     return lines
+
+
+def _counted(count: int, unit: str) -> str:
+    return f"{count:,} {unit}{'' if count == 1 else 's'}"

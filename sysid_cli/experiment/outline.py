@@ -33,7 +33,7 @@ def outline(plan: Plan, choices: list[Choice]) -> dict[str, Any]:
             {"point": index[id(choice.point)], "identifier": choice.label, "key": choice.key}
             | {"settings": choice.candidate.method.plain(), "tuned": choice.candidate.tuned, "tuning": choice.scores}
             | dict.fromkeys(STATUSES, 0)
-            | {"failures": {}, "means": {}}
+            | {"failures": {}, "remarks": {}, "means": {}}
             for choice in choices
         ],
     }

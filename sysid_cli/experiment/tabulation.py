@@ -18,8 +18,8 @@ from sysid_cli.results.parquet import TableWriter
 
 Layouts = dict[str, dict[str, np.dtype]]  # the columns of each table
 
-SUMMARY = (*STATUSES, "failures", "means")  # the keys of a cell that come from its trials
-MAX_MESSAGES = 1000  # different failures that are counted in a cell
+SUMMARY = (*STATUSES, "failures", "remarks", "means")  # the keys of a cell that come from its trials
+MAX_MESSAGES = 1000  # different messages that are counted in a cell
 _INT, _FLOAT, _TEXT = np.dtype(int), np.dtype(float), np.dtype(str)
 
 
@@ -66,19 +66,23 @@ def _summarise(pieces: Iterable[Piece], layouts: Layouts) -> dict[str, Any]:
     """How many trials ended in each way, why, and the mean of each metric. Adds their columns to `layouts`."""
     statuses: Counter[str] = Counter()
     failures: Counter[str] = Counter()
+    remarks: Counter[str] = Counter()
     metrics = CurveSums()
     for piece in pieces:
         _add_columns(piece, layouts)
         trials = piece.tables["trials"]
         statuses.update(trials["status"].tolist())
-        if statuses["failed"] and "message" in trials:
-            for message in trials["message"][trials["status"] == "failed"].tolist():
-                if message in failures or len(failures) < MAX_MESSAGES:
-                    failures[message] += 1
+        if "message" in trials:
+            told = trials["message"] != ""
+            for status, message in zip(trials["status"][told].tolist(), trials["message"][told].tolist(), strict=True):
+                counts = failures if status == "failed" else remarks
+                if message in counts or len(counts) < MAX_MESSAGES:
+                    counts[message] += 1
         metrics.add(piece.runs, _metric_sums(trials))
     totals = {name: sums.tolist() for name, sums in metrics.total().items()}
     return {status: statuses[status] for status in STATUSES} | {
         "failures": dict(failures.most_common(3)),
+        "remarks": dict(remarks.most_common(3)),
         "means": {name: {"mean": total / runs, "runs": int(runs)} for name, (total, runs) in totals.items() if runs},
     }
 

@@ -21,19 +21,21 @@ MAX_CHARACTERS = 2_000_000
 
 WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 WORDS_FOR_NUMBERS = {".nan": "nan", ".inf": "inf", "+.inf": "inf", "-.inf": "-inf"}
+HINTS = {"'\\t'": " Indent with spaces, not tabs.", "'`'": " Remove the ``` lines around the config."}
 NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
 
 def parse(text: str, source: str) -> tuple[Any, dict[Key, int]]:
     """The data, and the line on which each key or list item stands. `source` names the text in errors."""
+    text = text.replace("\xa0", " ")  # what is copied from a web page has no-break spaces
     reader = _Reader(source)
     try:
         node = yaml.compose(text, Loader=_Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = f" (in what starts on line {error.context_mark.line + 1})" if error.context_mark else ""
-        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        hint = "".join(hint for sign, hint in HINTS.items() if sign in str(error.problem))
         raise InputError(f"{source}, line {line}: not valid YAML: {error.problem}{begun}.{hint}") from error
     except yaml.YAMLError as error:
         raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}.") from error

@@ -20,7 +20,7 @@ STATUSES = ("ok", "diverged", "failed")
 
 _KEYS = {"name", "title", "fingerprint", "versions", "config_text", "overrides", "sweep", "claims", "tables"}
 _POINT_KEYS = {"values", "runs", "protocol", "tuning", "config"}
-_CELL_KEYS = {"point", "identifier", "settings", "tuned", "tuning", "failures", "means", *STATUSES}
+_CELL_KEYS = {"point", "identifier", "settings", "tuned", "tuning", "failures", "remarks", "means", *STATUSES}
 
 
 class Damaged(InputError):

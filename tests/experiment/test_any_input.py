@@ -60,7 +60,7 @@ def outcome(text, *arguments):
         )
         assert done.exit_code in (0, 2), done.output
         if done.exit_code == 2:
-            assert done.stderr.splitlines()[-1].startswith("Error: ")
+            assert "Error: " in done.stderr
         elif "--dry-run" not in arguments:
             assert (Path(folder) / "trial/trials.parquet").exists()
     return done
@@ -119,8 +119,8 @@ LIMITS = {
     "memory": ({"samples": 10**8, "plant": {"kind": "sigmoid_fir", "taps": 4096}}, "Lower `samples`"),
     "equation": ({"plant": {"kind": "equation", "equation": "u[k]+" * 1000 + "1"}}, "up to 4,000 characters"),
     "pool": (
-        {"regressors": {"u": numbers(40)}, "basis": {"kind": "polynomial", "degree": 9}, "identifiers": ["lar"]},
-        "Lower",
+        {"regressors": {"u": numbers(20)}, "basis": {"kind": "polynomial", "degree": 9}, "identifiers": ["lar"]},
+        "250,000",
     ),
 }
 

@@ -40,6 +40,7 @@ def test_values_are_read_as_people_mean_them():
         ("runs: 20", "claims: [{says: x, metric: ndei, lower: RS, than: nlms}]", "Did you mean 'NLMS'?"),
         ("runs: 20", "evaluate: {protocol: holdout, train: 900}", "line 1: evaluate.train: rows 0:900 do not lie"),
         ("runs: 20", "regressors: {y: [0]}", "line 1: regressors.y: lags of the output start at 1"),
+        ("runs: 20", "```yaml", "Remove the ``` lines"),
         ("  RS:", "\tRS:", "line 6: not valid YAML"),
     ],
 )
@@ -71,6 +72,10 @@ def test_a_config_saved_on_windows_reads_the_same(tmp_path, encoding):
     clean = load_plan(write(tmp_path, BASE))
     (tmp_path / "saved.yaml").write_bytes(f"# température ± 1°\n{BASE}".replace("\n", "\r\n").encode(encoding))
     assert load_plan(tmp_path / "saved.yaml").points == clean.points
+
+
+def test_a_config_copied_from_a_web_page_reads_the_same():
+    assert parse(BASE.replace(" ", "\xa0"), "text") == parse(BASE, "text")
 
 
 @pytest.mark.parametrize("name", [name for name in shipped_configs() if name.startswith("rsrls")])

@@ -136,6 +136,13 @@ def test_one_failure_at_many_points_is_one_line_and_a_log_gets_no_flood(tmp_path
     assert 1 <= done.stderr.count("trials/s") <= 3
 
 
+def test_what_a_trial_remarks_is_printed_with_its_count(tmp_path):
+    config = write(tmp_path, "runs: 3\nplant: {kind: equation, equation: '2*y[k-1] + u[k]'}\nidentifiers: [nlms]")
+    done = sysid("run", config, cwd=tmp_path)
+    assert done.returncode == 0
+    assert "Note: nlms, 3 trials: the plant itself blew up" in done.stdout
+
+
 def test_a_table_that_cannot_be_stored_fails_only_its_own_trials(tmp_path):
     table = "def tables(self, test):\n            return {'../x': {'a': [1]}}\n        def state"
     write(tmp_path, PLUGIN.replace("def state", table), "mine.py")
