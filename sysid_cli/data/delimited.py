@@ -18,7 +18,7 @@ from sysid_cli.data.layout import CELL_END, DATE_THEN_CLOCK, SPACES, Layout, is_
 MAX_PREAMBLE = 500  # lines, within which the table must start
 MAX_LINE = 100_000  # characters, which is some 10,000 columns
 BLOCK = 1 << 21  # characters
-_TOTALS = re.compile(r"\W*(grand |sub)?(totals?|sum|mean|average|avg|min|max|count)\b", re.IGNORECASE)
+_TOTALS = re.compile(r"(?i)\W*(grand )?(totals?|sum|mean|average|min|max|count)\W*")
 
 
 def head_lines(name: str, text: str) -> list[str]:
@@ -71,7 +71,9 @@ def _end_of_table(text: str, start: int, layout: Layout) -> int:
         cells = split(line, layout.separator)
         # A full row, or any in a table of one column, may be data with a bad cell, which must be reported.
         is_data = line == '""' or any(is_value(cell) or (cell and cell.lower() in MISSING) for cell in cells)
-        if (is_data or sum(map(bool, cells)) == layout.width) and not (_TOTALS.match(line) or is_comment(line)):
+        label = next(filter(None, cells), "")
+        is_total = _TOTALS.fullmatch(label) and text.find(label, start, at) < 0  # else it is a setting, such as "max"
+        if (is_data or sum(map(bool, cells)) == layout.width) and not (is_total or is_comment(line)):
             break
         end = at
     return end

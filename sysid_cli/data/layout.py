@@ -55,8 +55,12 @@ def find_layout(lines: list[str], separator: str | None = None) -> Layout | None
     first = next((at for at in range(len(filled)) if all(map(is_data, filled[at : at + 3]))), len(filled) - 1)
     while first and not is_heading(filled[first - 1]):
         first -= 1  # a row with a bad or missing cell is still data
+    if _numbers_columns(rows[filled[first]]) and first + 1 < len(filled) and "." in lines[filled[first + 1]]:
+        first += 1
     start, reach = filled[first], max(numeric) + 1
-    above = [_names(line, separator, width) for line in lines[:start]]
+    # Names above other numbers belong to those.
+    top = max((index + 1 for index in filled[:first] if is_data(index)), default=0)
+    above = [_names(line, separator, width) for line in lines[top:start]]
     headers = _likeliest_first([row for row in above if any(row)], numeric)
     if headers and len(headers[0]) == width - 1 and _counts_rows(sample):
         headers[0] = ["", *headers[0]]  # as R writes its row names
@@ -65,6 +69,12 @@ def find_layout(lines: list[str], separator: str | None = None) -> Layout | None
         width = len(headers[0]) if len(headers[0]) < reach else max(width, len(headers[0]))
     headers = [(row + [""] * width)[:width] for row in headers]
     return Layout(separator, start, width, min(reach, width), headers, _decimal(body[-100:], separator))
+
+
+def _numbers_columns(row: Row) -> bool:
+    """Whether it is 0, 1, 2, ..., the header that pandas writes for an array."""
+    cells = row[not row[0] :]
+    return len(cells) > 1 and cells == [str(number) for number in range(len(cells))]
 
 
 def _counts_rows(rows: list[Row]) -> bool:
@@ -88,16 +98,21 @@ def _separator(lines: list[str]) -> str:
     """The one under which most of the text reads as numbers and dates."""
     lines = [line for line in lines if line.strip() and not is_comment(line)]
 
-    def covered(separator: str) -> int:
+    def evidence(separator: str) -> tuple[bool, int]:
         rows = [split(line, separator) for line in lines[-30:]]
-        return sum(len(cell) + 1 for row in rows if len(row) > 1 for cell in row if is_value(cell))
+        covered = sum(len(cell) + 1 for row in rows if len(row) > 1 for cell in row if is_value(cell))
+        # Spaces also part the numbers in a remark, but then the header does not agree.
+        headers = (split(line, separator) for line in lines[:5]) if covered and separator != SPACES else ()
+        return any(len(row) == len(rows[-1]) > 1 and not any(map(is_value, row)) for row in headers), covered
 
-    scores = {separator: covered(separator) for separator in SEPARATORS}
+    scores = {separator: evidence(separator) for separator in SEPARATORS}
     best = max(scores, key=scores.__getitem__)
+    if best == "," and scores[best][1] < max(scores["\t"][1], scores[";"][1]):  # a title with a comma misled it
+        best = max("\t;", key=lambda separator: scores[separator][1])
     whole = [is_value(line.strip().strip('"')) for line in lines]
     # "1,5" is one number only under a header that has no comma.
     names = [line for line, is_number in zip(lines, whole, strict=True) if not is_number]
-    if not scores[best] or (best == "," and names and whole[-1] and not any("," in line for line in names)):
+    if not scores[best][1] or (best == "," and names and whole[-1] and not any("," in line for line in names)):
         return ";"
     return best
 
@@ -124,7 +139,9 @@ def _likeliest_first(rows: list[Row], numeric: list[int]) -> list[Row]:
         return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in row if cell) > sum(map(bool, row))
 
     def is_wide(row: Row) -> bool:
-        return named(row) >= max(len(numeric) / 2, min(len(numeric), 2)) or (named(row) > 0 and not row[0])
+        return named(row) >= max(len(numeric) / 2, min(len(numeric), 2)) or (
+            named(row) > 0 and not any(map(str.isalnum, row[0]))
+        )
 
     wide = [row for row in reversed(rows) if is_wide(row)]
     return sorted(wide, key=is_units)

@@ -167,9 +167,9 @@ def _locate(sheets: list[Sheet], choices: list[Choice]) -> tuple[Sheet, list[int
 def _find(choice: Choice, header: list[str], source: str) -> int:
     text = str(choice)
     # From strict to loose: as it is spelt, in any case and spacing, and without a unit in brackets.
-    for spell in () if isinstance(choice, int) else (str, _folded, _without_unit):
+    for spell in (str, _folded, _without_unit):
         wanted = text if spell is str else _folded(text)
-        matches = [index for index, name in enumerate(header) if name and spell(name) == wanted]
+        matches = [index for index, name in enumerate(header) if name and wanted and spell(name) == wanted]
         if len(matches) > 1:
             listed = " and ".join(str(index + 1) for index in matches)
             raise InputError(f"{source}: '{text}' could be columns {listed}. Give the number of one.")
@@ -184,7 +184,7 @@ def _find(choice: Choice, header: list[str], source: str) -> int:
 
 
 def _folded(name: str) -> str:
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold().lstrip("#%"))
 
 
 def _without_unit(name: str) -> str:

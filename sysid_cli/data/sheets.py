@@ -75,11 +75,11 @@ def _from_text(name: str, text: str, separator: str | None = None) -> Iterator[S
 def _from_workbook(path: Path, tab: str | None) -> Iterator[Sheet]:
     from python_calamine import CalamineWorkbook
 
-    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+    with CalamineWorkbook.from_path(path) as book:
         if tab is not None and tab not in book.sheet_names:
             raise InputError(f"{path} has no sheet '{tab}'. {suggest(tab, book.sheet_names)}")
         for name in book.sheet_names if tab is None else [tab]:
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             # A sheet has titles, units and numbers typed as text, just as a text file has.
             lines = (CELL_END.join(map(str, row)).replace("\n", " ").replace("\r", "") for row in rows)
             yield from _from_text(f"{path}#{name}", "\n".join(lines), CELL_END)

@@ -14,7 +14,8 @@ from sysid_cli.data.cells import NUMBERS, BadCell, Cells, is_text, numbers, with
 
 Dates = NDArray[np.datetime64]
 DAY = 86_400.0
-_ZONE = r"(:\d\d(?:\.\d+)?) ?(Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)$"
+YEARS = ("1678", "2262")  # what nanoseconds can hold
+_ZONE = r"(:\d\d(?:[.,]\d+)?) ?(Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)$"
 
 
 class Times(NamedTuple):
@@ -52,6 +53,8 @@ def times(cells: Cells, decimal: str | None = None) -> Times:
         return Times(numbers(cells, decimal))
     if re.fullmatch(r"\d+:\d\d(:\d\d)?([.,]\d+)?( ?[AaPp][Mm])?", first):
         return Times(_clock(cells))
+    if re.search(r":\d\d,\d", first):
+        cells = pc.replace_substring_regex(cells, r"(:\d\d),", r"\1.")
     offsets: Any = 0.0
     if re.search(_ZONE, first):
         zones = pc.replace_substring_regex(cells, f"^.*{_ZONE}|^.*$", r"\2").to_pandas()
@@ -112,7 +115,7 @@ def _spelt_dates(cells: Cells, first: str) -> Dates:
     unread = [np.isnat(dates) & text.notna().to_numpy() for dates in readings]
     if all(each.any() for each in unread):
         index = int(min(unread, key=np.sum).argmax())
-        raise BadCell(index, f"'{text[index][:40]}' is not a date like the others. Write it as 2024-01-31 13:00.")
+        raise BadCell(index, f"'{text[index][:40]}' is not a date after 1677 like 2024-01-31 13:00.")
     readings = [dates for dates, failed in zip(readings, unread, strict=True) if not failed.any()]
     jumps = [len(Times(_seconds(dates)).jumps()) for dates in readings]
     if len(readings) == 2 and jumps[0] == jumps[1] and not np.array_equal(readings[0], readings[1], equal_nan=True):
@@ -137,7 +140,8 @@ def _read_dates(text: Any, day_first: bool) -> Dates:
             left = text[np.isnat(dates) & text.notna().to_numpy()]
             if left.empty or not (form := _form(left.iloc[0])):
                 break
-            dates[left.index] = pd.to_datetime(left, format=form, errors="coerce", utc=True).dt.tz_localize(None)
+            read = pd.to_datetime(left, format=form, errors="coerce", utc=True).dt.tz_localize(None)
+            dates[left.index] = read.where(read.between(*YEARS))
     return dates
 
 

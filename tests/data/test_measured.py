@@ -46,6 +46,8 @@ SAME = {
     "empty rows and comments": CLEAN.replace("2.0,", "\n,\n# refilled\n2.0,") + ",\n,\n\n",
     "totals and a remark": CLEAN + "Total,2744.0\n\nEnd of log\n",
     "minus signs and exponents": CLEAN.replace("-", "−").replace("0.125", "1.25D-01"),
+    "remarks full of numbers": "pump,level,note\n" + BODY.replace("\n", ",valves 10 20 30 40 50 60 70 open\n"),
+    "a table of settings first": "rate,gain\n100,2\n\n" + CLEAN,
     "a remark with a line break": 'pump,level,note\n0.5,1500.5,"a,\nb"\n' + BODY.partition("\n")[2],
 }
 
@@ -74,7 +76,7 @@ def test_names_survive_windows_encodings(tmp_path, encoding):
     assert values(record) == [U, Y]
 
 
-@pytest.mark.parametrize("title", ["", "Rig log\n", "% made by MATLAB\n"])
+@pytest.mark.parametrize("title", ["", "Rig log\n", "% made by MATLAB\n", "0,1\n"])
 def test_without_a_header_no_row_is_lost(tmp_path, title):
     record = read(tmp_path, title + BODY, 2, 1)
     assert (values(record), record.output_name, list(record.inputs)) == ([U, Y], "y", ["u"])
@@ -124,6 +126,10 @@ def test_every_digit_comes_back_whatever_the_block_size(tmp_path, monkeypatch, r
 def test_bad_input_is_named_with_its_place(tmp_path, text, says):
     with pytest.raises(InputError, match=says):
         read(tmp_path, text)
+
+
+def test_a_setting_called_max_is_not_a_row_of_totals(tmp_path):
+    assert values(read(tmp_path, "mode,pump,level\n" + re.sub(r"(?m)^(?=.)", "max,", BODY))) == [U, Y]
 
 
 def test_only_the_chosen_rows_must_be_sound(tmp_path):
