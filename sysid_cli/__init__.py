@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "api": ["load", "plot", "run"],
+    "autofit.fitting": ["fit"],
     "autofit.model": ["ExtrapolationWarning", "FittedModel"],
     "autofit.prediction": ["Prediction"],
     "autofit.stream": ["Stream"],

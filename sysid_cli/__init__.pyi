@@ -1,6 +1,7 @@
 from sysid_cli.api import load as load
 from sysid_cli.api import plot as plot
 from sysid_cli.api import run as run
+from sysid_cli.autofit.fitting import fit as fit
 from sysid_cli.autofit.model import ExtrapolationWarning as ExtrapolationWarning
 from sysid_cli.autofit.model import FittedModel as FittedModel
 from sysid_cli.autofit.prediction import Prediction as Prediction
