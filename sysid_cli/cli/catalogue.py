@@ -57,7 +57,7 @@ def blocks() -> dict[str, type[Options]]:
 
 def options_of(kind: type[Options]) -> Iterator[Option]:
     for name, field in kind.model_fields.items():
-        default = field.get_default(call_default_factory=True)
+        default = None if field.is_required() else field.get_default(call_default_factory=True)
         shown = "" if default is None or type(default) in blocks().values() else as_text(plain(default))
         yield Option(name, "required" if field.is_required() else shown, field.description or "")
 

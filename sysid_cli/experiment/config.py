@@ -65,7 +65,7 @@ class Extras(Options):
     sweep: dict[str, Values] = Field(
         default={},
         description="Lists of values by dotted key. Every combination is run. `identifiers.*.OPTION` sets an "
-        "option on each identifier that has it.",
+        "option on each identifier that has it. The key `case` lists named sets of edits: {name: ..., KEY: VALUE}.",
     )
     claims: list[Claim] = Field(default=[], description="What `sysid verify` checks.")
 

@@ -10,6 +10,7 @@ from sysid_cli.core.record import Record
 from sysid_cli.core.rows import parse_rows
 from sysid_cli.data.signals import Signal
 
+MAX_HORIZON = 1_000_000_000
 HOLDOUT_ONLY = ("horizon", "free_run", "test_input", "second_input", "test_samples")
 
 
@@ -43,7 +44,9 @@ class Evaluation(Options):
     )
     test: str | None = Field(default=None, description="The rows to score, as A:B. Default: all after `train`.")
     init: int | None = Field(default=None, ge=0, description="Leading test rows that are history, and not scored.")
-    horizon: int | None = Field(default=None, ge=1, description="Also score k-step prediction, with this k.")
+    horizon: int | None = Field(
+        default=None, ge=1, le=MAX_HORIZON, description="Also score k-step prediction, with this k."
+    )
     free_run: bool | None = Field(default=None, description="Score a free run. Default: if there are inputs.")
     test_input: Signal | None = Field(default=None, description="Test on a separate response to this input.")
     second_input: Signal | None = Field(

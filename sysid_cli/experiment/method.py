@@ -37,7 +37,7 @@ class Study:
 
     def in_lanes(self, method: Method) -> bool:
         """Whether this method does eight runs at once."""
-        plain_filter = isinstance(method.identifier, AdaptiveFilter) and not getattr(method.identifier, "basis", None)
+        plain_filter = isinstance(method.identifier, AdaptiveFilter) and not method.identifier.basis
         return plain_filter and self.scenario.evaluate.protocol == "prequential" and self.runs > 1
 
     def key(self, method: Method) -> str:

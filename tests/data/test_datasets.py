@@ -3,6 +3,7 @@ import hashlib
 import http.server
 import os
 import pickle
+import re
 import socket
 import threading
 
@@ -11,6 +12,7 @@ import pytest
 from fitted import frame
 from support import finish, plant_p, run, write
 
+from sysid_cli.cli.catalogue import describe_all, describe_one
 from sysid_cli.core.errors import InputError, MissingData
 from sysid_cli.data import measured
 from sysid_cli.data.datasets import DATASETS
@@ -145,3 +147,11 @@ def test_a_bad_data_block_is_refused(tmp_path, override, says):
     frame(plant_p(50)).to_csv(tmp_path / "rig.csv")
     with pytest.raises(InputError, match=says):
         load_plan(write(tmp_path, CONFIG), [override])
+
+
+def test_everything_that_is_listed_can_be_described():
+    names = re.findall(r"(?m)^  (\S+)", describe_all())
+    assert {"silverbox", "data", "equation"} <= set(names)
+    for name in names:
+        assert describe_one(name)
+    assert "CC BY 4.0" in describe_one("iso_ne_load")
