@@ -14,11 +14,11 @@ import yaml
 import sysid_cli
 from benchmarks.measuring import Row, fastest, python, sysid
 from sysid_cli.core.interfaces import Identifier
-from sysid_cli.experiment.dispatch import missing_jobs
+from sysid_cli.core.lanes import WIDTH
+from sysid_cli.experiment.batch import Batch
 from sysid_cli.experiment.piece import blocks
 from sysid_cli.experiment.plan import load_plan
-from sysid_cli.experiment.store import PieceStore
-from sysid_cli.experiment.trial import Task, run_task
+from sysid_cli.experiment.trial import PROTOCOLS
 
 EQUATION = "0.6*y[k-1] - 0.2*y[k-3]*u[k-1] + tanh(u[k-2] + 0.5*v[k]) + 0.2*v[k-2]^2"
 REQUIRED = {"seasonal_naive": {"period": 7}}
@@ -46,12 +46,12 @@ def write_config(folder: Path, kinds: list[str], samples: int, runs: int, plant:
 
 def trials_alone(config: Path) -> float:
     [point] = load_plan(config).points
-    work = [(point.study, candidates[0].method) for candidates in point.candidates.values()]
-    jobs = missing_jobs(work, PieceStore(config.parent / "nothing"))
+    study, methods = point.study, [candidates[0].method for candidates in point.candidates.values()]
     started = time.perf_counter()
-    for job in jobs:
-        for runs in blocks(range(point.study.runs), 64):
-            run_task(Task(job.study, job.methods, runs))
+    for runs in blocks(range(study.runs), WIDTH if all(map(study.in_lanes, methods)) else 1):
+        batch = Batch(study, runs)
+        for method in methods:
+            PROTOCOLS[study.scenario.evaluate.protocol](batch, method)
     return time.perf_counter() - started
 
 
