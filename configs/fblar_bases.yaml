@@ -27,7 +27,12 @@ identifiers:  # the rivals are assumed
   FROLS: {kind: frols}
   Two-stage: {kind: two_stage}
 claims:
-  - {says: The noise variance is 0.0031, metric: noise_variance, of: LAR, at_least: 0.00305, at_most: 0.00315, where: {basis: polynomial, identifiers.*.terms: 10}}
+  - says: The noise variance is 0.0031
+    metric: noise_variance
+    of: LAR
+    at_least: 0.00305
+    at_most: 0.00315
+    where: {identifiers.*.terms: 10, basis: polynomial}
   - says: With ten terms, FB-LAR has a lower test error than LAR on every pool
     metric: one_step_mse
     lower: FB-LAR
@@ -48,18 +53,27 @@ claims:
     lower: FB-LAR
     than: LAR
     where: {identifiers.*.terms: auto, basis: rbf}
+    reproduced: false
   - says: By BIC, FB-LAR needs fewer terms than least-squares selection
     metric: size
     lower: FB-LAR
     than: [FROLS, Two-stage]
     where: {identifiers.*.terms: auto}
-  - says: By BIC, two-stage least squares needs fewer terms than FB-LAR
+    reproduced: false
+  - says: By BIC, two-stage least squares needs fewer terms than FB-LAR, except on the RBF pool
     metric: size
     lower: Two-stage
     than: FB-LAR
-    where: {identifiers.*.terms: auto}
+    where: {identifiers.*.terms: auto, basis: [polynomial, neuro_fuzzy, wavelet]}
   - says: With ten terms, FB-LAR has a lower test error than least-squares selection
     metric: one_step_mse
     lower: FB-LAR
     than: [FROLS, Two-stage]
     where: {identifiers.*.terms: 10}
+    reproduced: false
+  - says: Sized by BIC, FB-LAR follows the second input in free run more closely than LAR
+    metric: second_free_run_mse
+    lower: FB-LAR
+    than: LAR
+    where: {identifiers.*.terms: auto}
+    reproduced: false

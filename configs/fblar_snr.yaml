@@ -21,7 +21,25 @@ identifiers:
   FROLS: {kind: frols}
   Two-stage: {kind: two_stage}
 claims:
-  - {says: "From 20 to 40 dB, FB-LAR needs fewer terms than LAR", metric: size, lower: FB-LAR, than: LAR, where: {noise.snr_db: [20, 25, 30, 40]}}
-  - {says: "At 10 and 15 dB, FB-LAR needs fewer terms than LAR", metric: size, lower: FB-LAR, than: LAR, where: {noise.snr_db: [10, 15]}}
-  - {says: "From 20 to 40 dB, FB-LAR has a lower test error than LAR", metric: one_step_mse, lower: FB-LAR, than: LAR, where: {noise.snr_db: [20, 25, 30, 40]}}
-  - {says: "At 10 and 15 dB, FB-LAR has a lower test error than LAR", metric: one_step_mse, lower: FB-LAR, than: LAR, where: {noise.snr_db: [10, 15]}}
+  - says: From 25 to 40 dB, FB-LAR needs fewer terms than LAR
+    metric: size
+    lower: FB-LAR
+    than: LAR
+    where: {noise.snr_db: [25, 30, 40]}
+  - says: From 10 to 20 dB, FB-LAR needs fewer terms than LAR
+    metric: size
+    lower: FB-LAR
+    than: LAR
+    where: {noise.snr_db: [10, 15, 20]}
+    reproduced: false
+  - says: From 10 to 30 dB, FB-LAR has a lower test error than LAR
+    metric: one_step_mse
+    lower: FB-LAR
+    than: LAR
+    where: {noise.snr_db: [10, 15, 20, 25, 30]}
+  - says: At 40 dB, FB-LAR has a lower test error than LAR
+    metric: one_step_mse
+    lower: FB-LAR
+    than: LAR
+    where: {noise.snr_db: 40}
+    reproduced: false

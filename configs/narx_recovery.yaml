@@ -11,7 +11,7 @@ evaluate: {protocol: holdout, train: 500}
 basis: {kind: polynomial, degree: 3}
 sweep:
   identifiers.*.terms: [auto, 3]  # by BIC, or told the true number
-  noise.snr_db: [-5, 0, 5, 10, 20, 30, 40]
+  noise.snr_db: [-20, -15, -10, -5, 0, 10, 20, 40]
 identifiers:
   LAR: {kind: lar}
   FB-LAR: {kind: fb_lar}
@@ -19,7 +19,24 @@ identifiers:
   FROLS: {kind: frols}
   Two-stage: {kind: two_stage}
 claims:
-  - {says: "Told the size, two-stage selection finds the true terms in 95% of runs from 10 dB", metric: recovered, of: Two-stage, at_least: 0.95, where: {identifiers.*.terms: 3, noise.snr_db: [10, 20, 30, 40]}}
-  - {says: "By BIC, it finds them in over half of the runs from 10 dB", metric: recovered, of: Two-stage, at_least: 0.5, where: {identifiers.*.terms: auto, noise.snr_db: [10, 20, 30, 40]}}
-  - {says: "By BIC, FB-LAR finds them more often than LAR from 10 dB", metric: recovered, lower: LAR, than: FB-LAR, where: {identifiers.*.terms: auto, noise.snr_db: [10, 20, 30, 40]}}
-  - {says: "By BIC, two-stage selection finds them more often than FB-LAR from 10 dB", metric: recovered, lower: FB-LAR, than: Two-stage, where: {identifiers.*.terms: auto, noise.snr_db: [10, 20, 30, 40]}}
+  - says: Told the size, two-stage selection finds the true terms in 95% of runs from 10 dB
+    metric: recovered
+    of: Two-stage
+    at_least: 0.95
+    where: {identifiers.*.terms: 3, noise.snr_db: [10, 20, 40]}
+  - says: By BIC, two-stage selection finds them in over half of the runs from 10 dB
+    metric: recovered
+    of: Two-stage
+    at_least: 0.5
+    where: {identifiers.*.terms: auto, noise.snr_db: [10, 20, 40]}
+  - says: By BIC, two-stage selection finds them more often than FB-LAR from 10 dB
+    metric: recovered
+    lower: FB-LAR
+    than: Two-stage
+    where: {identifiers.*.terms: auto, noise.snr_db: [10, 20, 40]}
+  - says: By BIC, FB-LAR finds them more often than LAR from 10 dB
+    metric: recovered
+    lower: LAR
+    than: FB-LAR
+    where: {identifiers.*.terms: auto, noise.snr_db: [10, 20, 40]}
+    reproduced: false

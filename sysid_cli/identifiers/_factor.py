@@ -21,8 +21,11 @@ ANGLE = 2  # a: gᵀG⁻¹s, so that its correlation with the residual at level 
 OPEN = 3  # 1 if it may be chosen
 SCORE = 4  # from the last search
 
-# No term may add more than the reciprocal of this to the trace of G⁻¹. That keeps six digits in the weights.
+# A term with less free energy than this adds nothing.
 DEPENDENT = 1e-10
+# Nor may it add more than the reciprocal of this to the trace of G⁻¹, or rounding would decide the weights. With
+# a single limit, one pair of near twins at that limit would shut out every later term.
+UNSTABLE = 1e-13
 
 
 class Factor:
@@ -111,7 +114,7 @@ def _add(z: Array, stats: Array, terms: Indices, q: Array, size: int, term: int,
     for i in range(size):
         growth += new[i] * new[i]
     stats[OPEN, term] = 0.0
-    if not free > DEPENDENT * growth:
+    if not free > UNSTABLE * growth:
         return False
 
     scale = 1.0 / math.sqrt(free)

@@ -23,7 +23,8 @@ class Step(NamedTuple):
     sse: float
 
     def rounding(self) -> float:
-        return ROUNDING * (1.0 + float(self.weights @ self.weights))
+        """The SSE below which the fit is exact. Huge weights blur the SSE, but do not make a poor fit exact."""
+        return ROUNDING * min(1.0 + float(self.weights @ self.weights), 1e4)
 
 
 class Selection:
@@ -149,4 +150,4 @@ def _without_idle_terms(pool: Pool, exact: Step) -> Step:
     for term in exact.terms[np.argsort(-np.abs(exact.weights), kind="stable")].tolist():
         if chosen.factor.sse(0.0) > 2 * exact.rounding():
             chosen.enter(term)
-    return chosen.step()
+    return chosen.step() if chosen.factor.sse(0.0) <= 2 * exact.rounding() else exact

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from sysid_cli.core.basis import Basis
 from sysid_cli.core.lags import Column, Regression
-from sysid_cli.identifiers._factor import Factor
+from sysid_cli.identifiers._factor import DEPENDENT, FREE, OPEN, Factor
 from sysid_cli.identifiers._pool import Pool, pool_memory
 from sysid_cli.identifiers._selection import Step
 from sysid_cli.identifiers._sparse import PoolIdentifier
@@ -37,7 +37,10 @@ class LeastSquares(PoolIdentifier):
         pool = Pool.of(terms, train.x, train.y, self.constant)
         pool.fetch(np.arange(pool.size))
         factor = Factor(pool.with_output, pool.usable, pool.size + 1)
-        for term in np.flatnonzero(pool.usable[:-1]).tolist():
+        factor.stats[FREE, :-1] += self.ridge
+        while (free := factor.stats[FREE] * factor.stats[OPEN]).max() > DEPENDENT:
+            # The simplest term that is fairly new. In plain order, a few near twins would shut out all the rest.
+            term = int(np.argmax(free > 0.01 * free.max()))
             correlations = pool.gram[term].copy()
             correlations[term] += self.ridge
             factor.add(term, correlations)

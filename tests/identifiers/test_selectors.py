@@ -8,6 +8,7 @@ import pytest
 from sklearn.linear_model import lars_path
 from support import fit, plant_p, rows_of
 
+from sysid_cli.core.basis import Basis
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Record
 from sysid_cli.identifiers import _pool
@@ -230,6 +231,16 @@ def test_weights_and_standard_errors_are_those_of_a_direct_regression(settings, 
     np.testing.assert_allclose(table["weight"], weights, rtol=1e-7)
     np.testing.assert_allclose(table["standard_error"], np.sqrt(np.diag(covariance)), rtol=1e-7)
     assert table["contribution"].sum() == pytest.approx(1 - sse / np.sum((rows.y - constant * rows.y.mean()) ** 2))
+
+
+def test_least_squares_on_nearly_dependent_terms_fits_as_well_as_a_truncated_svd():
+    u = np.sin(np.arange(400) / 60)
+    rows = static(np.tanh(3 * u), u=u)
+    model = fit({"kind": "least_squares", "basis": "rbf"}, rows)
+    values = Basis.model_validate("rbf").build(rows.columns, rows.x).matrix(rows.x)
+    direct = values @ np.linalg.lstsq(values, rows.y, rcond=1e-5)[0]
+    assert mse(model, rows) <= np.mean((direct - rows.y) ** 2)
+    assert "of 400 terms" in model.remark
 
 
 def test_ridge_solves_its_normal_equations():

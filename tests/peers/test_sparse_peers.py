@@ -19,16 +19,19 @@ def test_frols_has_the_terms_weights_and_free_run_of_sysidentpy(seed):
 
     record = plant_p(noise=0.05, seed=seed)
     rows, u, y = rows_of(record), record.inputs["u"][:, None], record.y[:, None]
-    settings = {"order_selection": False, "n_terms": 5, "basis_function": Polynomial(3), "estimator": LeastSquares()}
-    theirs = FROLS(ylag=2, xlag=2, **settings).fit(X=u, y=y)
-    # It codes y[k-1] as 1001 and u[k-2] as 2002. Its constant is only a candidate, and is not chosen here.
+    settings = {"order_selection": False, "basis_function": Polynomial(3), "estimator": LeastSquares()}
+    # Its constant is a candidate like any other, so the two paths are the same only until it is chosen.
+    size = [*FROLS(ylag=2, xlag=2, n_terms=8, **settings).fit(X=u, y=y).pivv[:8], 0].index(0)
+    assert size >= 3
+    theirs = FROLS(ylag=2, xlag=2, n_terms=size, **settings).fit(X=u, y=y)
+    # It codes y[k-1] as 1001 and u[k-2] as 2002.
     index = {1001: 0, 1002: 1, 2001: 2, 2002: 3}
     their_terms = [sorted(index[code] for code in term if code) for term in theirs.final_model.tolist()]
 
-    ours = fit({"kind": "frols", "basis": CUBIC, "terms": 5, "constant": False}, rows)
+    ours = fit({"kind": "frols", "basis": CUBIC, "terms": size, "constant": False}, rows)
     assert ours.terms.factors() == their_terms
     np.testing.assert_allclose(ours.weights[:-1], theirs.theta[:, 0], rtol=1e-8)
-    np.testing.assert_allclose(ours.contributions[:-1], theirs.err[:5], rtol=1e-6)
+    np.testing.assert_allclose(ours.contributions[:-1], theirs.err[:size], rtol=1e-6)
     free_run = simulate(ours, record, rows.columns, range(2, len(y))).y
     np.testing.assert_allclose(free_run[2:], theirs.predict(X=u, y=y[:2])[2:, 0], atol=1e-9)
 
