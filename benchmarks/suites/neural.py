@@ -39,7 +39,7 @@ def measure() -> Iterator[Row]:
     warnings.simplefilter("ignore", ConvergenceWarning)
     textbook, large = Plant.model_validate("textbook"), Plant.model_validate({"kind": "equation", "equation": TEN_LAGS})
     yield race("textbook plant, 300 samples", textbook, 300, hidden=10, seeds=7)
-    yield race("textbook plant, 300 samples", textbook, 300, hidden=10, seeds=5, max_iter=2000, tol=1e-9)
+    yield race("textbook plant, 300 samples", textbook, 300, hidden=10, seeds=5, max_iter=10_000, tol=1e-9)
     yield race("20,000 samples, 10 inputs", large, 20_000, hidden=20, seeds=3)
 
 
@@ -54,7 +54,8 @@ def race(work: str, plant: Plant, samples: int, hidden: int, seeds: int, **setti
     fits = [ours(*each, hidden, seed, solvers[solver][seed].error) for seed, each in enumerate(data)]
     (our_error, our_time), (their_error, their_time) = np.median(fits, axis=0), np.median(solvers[solver], axis=0)
     peer = named("scikit-learn", f"MLPRegressor, {solver}, " + ("run to convergence" if settings else "defaults"))
-    check = f"median test MSE {our_error:.1e} against {their_error:.1e}, over {seeds} seeds"
+    reached = sum(np.isfinite(fit.seconds) for fit in fits)
+    check = f"median test MSE {our_error:.1e} against {their_error:.1e}; reached with {reached} of {seeds} seeds"
     return Row(f"`mlp`, {work}: to the peer's test error", peer, our_time, their_time, 5, check)
 
 

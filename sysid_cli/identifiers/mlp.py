@@ -62,7 +62,7 @@ class Mlp(StreamingIdentifier):
     horizon: Horizon = Field(
         default=1, description="Train on the error of runs of this many steps, or of a `free` run."
     )
-    epochs: int = Field(default=300, ge=1, description="The most passes over the rows, at each horizon.")
+    epochs: int = Field(default=300, ge=1, le=10**9, description="The most passes over the rows, at each horizon.")
     goal: float = Field(default=0.0, ge=0, description="Stop at this MSE of the scaled output.")
     tolerance: float = Field(
         default=1e-4, ge=0, description="Stop when ten epochs change the error by less than this share each."
