@@ -49,6 +49,18 @@ def limits_of(y: Array, margin: Margin | None) -> tuple[float, float] | None:
     return float(y.min() - below), float(y.max() + above)
 
 
+def limits_code(value: str, limits: tuple[float, float] | None, prefix: str) -> list[tuple[str, str]]:
+    """Assignments for `Model.code`, of which the last is the variable `value` held between the limits."""
+    lines = []
+    for end, sign, limit in zip(("low", "high"), "-+", map(float, limits or ()), strict=False):
+        # Exported expressions cannot compare, but so steep a tanh is exactly a step.
+        beyond = f"{prefix}too_{end}"
+        lines.append((beyond, f"0.5 {sign} 0.5 * tanh(1e+100 * ({value} - ({limit!r})))"))
+        lines.append((prefix + end, f"(1.0 - {beyond}) * {value} + {beyond} * ({limit!r})"))
+        value = prefix + end
+    return lines
+
+
 @dataclass(frozen=True)
 class Training:
     """How a model is trained. Errors are in scaled units."""

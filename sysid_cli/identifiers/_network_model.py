@@ -13,7 +13,7 @@ from sysid_cli.core.lanes import at_least, at_most
 from sysid_cli.core.record import Array, Table
 from sysid_cli.core.scaling import Scaling
 from sysid_cli.core.simulation import predict_rows
-from sysid_cli.core.training import Epoch
+from sysid_cli.core.training import Epoch, limits_code
 from sysid_cli.identifiers._network import Network, forward
 
 STORED_EPOCHS, STORED_SAMPLES, GRID = 100, 500, 41
@@ -64,11 +64,8 @@ class NetworkModel(Model):
         out = let("net", f"tanh({total})" if self.network.squashed else total)
         if self.gains.any():
             out = let("sum", _sum([(1, out), *zip(scaled_gains(self.gains, self.scaling), scaled, strict=True)]))
-        for name, sign, limit in zip(("low", "high"), "-+", self.limits or (), strict=False):
-            # Exported expressions have no comparison, but so steep a tanh is exactly a step.
-            beyond = let(f"too_{name}", f"0.5 {sign} 0.5 * tanh(1e+30 * ({_sum([(1, out)], -limit)}))")
-            out = let(name, _sum([(1, f"(1.0 - {beyond}) * {out}"), (limit, beyond)]))
-        let("y", _sum([(self.scaling.y_scale, out)], self.scaling.y_shift))
+        lines += limits_code(out, self.limits, prefix)
+        let("y", _sum([(self.scaling.y_scale, lines[-1][0])], self.scaling.y_shift))
         return lines
 
     def metrics(self, test: Regression) -> dict[str, float]:
