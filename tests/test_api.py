@@ -80,3 +80,13 @@ def test_bad_options_and_divergence_are_errors():
         Stream("frols", u=[0])
     with pytest.raises(Diverged):
         Stream("lms", u=[0], step=100).update(np.ones(1000), np.ones(1000))
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [("evolving_ts", {}), ("mlp", {"training": "adam"}), ("rls", {"basis": {"kind": "rbf"}, "calibration": 20})],
+)
+def test_each_family_learns_the_same_by_sample_as_by_block(kind, options):
+    one, other = (Stream(kind, y=[1], u=[1, 2], **options) for _ in range(2))
+    singly = [one.update(y, u) for y, u in zip(P.y, P.inputs["u"], strict=True)]
+    assert_allclose(singly, other.update(P.y, P.inputs["u"]), atol=1e-9)

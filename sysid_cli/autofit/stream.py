@@ -1,5 +1,6 @@
 """Feeding a streaming identifier as samples arrive."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from sysid_cli.core.interfaces import Identifier, StreamingIdentifier
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Array, Record
 from sysid_cli.experiment.document import Document
+
+DIVERGED = "the identifier has diverged. Start a new stream, with a smaller step or more damping."
 
 
 class Stream:
@@ -48,24 +51,30 @@ class Stream:
         signals = [("y", "output")] + [(name, "input") for name in self.inputs]
         signals += [(name, "calendar") for name in self._calendar]
         # The past is a row for each sample. Flattened, each regressor stands a fixed way before its target.
-        self._past = np.full((self._lag, len(signals)), np.nan)
+        self._window = np.full((self._lag + 1, len(signals)), np.nan)  # with room for one new sample
+        self._past, self._unbroken = self._window[:-1], False
         self._offsets = np.array(
             [(self._lag - each.lag) * len(signals) + signals.index((each.signal, each.role)) for each in self.columns]
-        )
+        )[None]
 
     def update(self, y: ArrayLike, u: ArrayLike = (), time: ArrayLike | None = None) -> Any:
         """Learns one sample, or a block with a row for each. Returns what was predicted before learning it.
 
         A sample whose lags are not all known gets NaN. One whose `y` is NaN is predicted, and not learnt.
         """
+        if self._unbroken and isinstance(y, float) and not self._calendar:
+            sample = (y, u) if isinstance(u, float) else (y, *np.ravel(u).tolist())
+            if len(sample) == self._past.shape[1] and math.isfinite(sum(sample)):
+                return self._learn_one(sample)
         targets = np.asarray(y, float)
         window, x = self._rows(targets.reshape(-1), u, time)
         targets, single = np.ascontiguousarray(window[self._lag :, 0]), targets.ndim == 0
-        if np.isfinite(window.sum()):
+        complete = math.isfinite(window.sum())
+        if complete:
             predictions = self._finite(self.model.learn(x, targets))
         else:
             predictions = self._with_gaps(window, x, targets)
-        self._past = window[len(targets) :].copy()
+        self._past[:], self._unbroken = window[len(targets) :], complete
         return float(predictions[0]) if single else predictions
 
     def predict(self, u: ArrayLike = (), time: ArrayLike | None = None) -> float:
@@ -75,7 +84,17 @@ class Stream:
 
     def gap(self) -> None:
         """Says that the next sample does not follow on from the last. What was learnt stays."""
-        self._past[:] = np.nan
+        self._past[:], self._unbroken = np.nan, False
+
+    def _learn_one(self, sample: tuple[float, ...]) -> float:
+        """In place, since making arrays would take longer than learning does."""
+        window = self._window
+        window[-1] = sample
+        prediction = self.model.learn(window.take(self._offsets), window[-1, :1]).item()
+        self._past[:] = window[1:]
+        if not math.isfinite(prediction):
+            raise Diverged(DIVERGED)
+        return float(prediction)
 
     def _rows(self, y: Array, u: ArrayLike, time: ArrayLike | None) -> tuple[Array, Array]:
         """The past with the new samples after it, and the regressors of the new ones."""
@@ -92,8 +111,7 @@ class Stream:
                 raise InputError("calendar regressors need the `time` of each sample.")
             dates = np.asarray(time, "datetime64[ns]").reshape(count)
             new[:, 1 + len(self.inputs) :] = np.column_stack([calendar_signal(dates, each) for each in self._calendar])
-        starts = self._offsets[None] if count == 1 else np.add.outer(np.arange(0, count * width, width), self._offsets)
-        return window, window.take(starts)
+        return window, window.take(self._offsets + width * np.arange(count)[:, None])
 
     def _with_gaps(self, window: Array, x: Array, y: Array) -> Array:
         if np.isinf(window).any():
@@ -108,5 +126,5 @@ class Stream:
 
     def _finite(self, predictions: Array) -> Array:
         if not np.isfinite(predictions.sum()):
-            raise Diverged("the identifier has diverged. Start a new stream, with a smaller step or more damping.")
+            raise Diverged(DIVERGED)
         return predictions

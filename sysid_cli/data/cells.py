@@ -1,6 +1,5 @@
 """From the cells of a column to numbers."""
 
-import contextlib
 import re
 from typing import Any
 
@@ -52,7 +51,7 @@ def without_missing(cells: Cells) -> Cells:
 def numbers(cells: Cells, decimal: str | None = None) -> Array:
     """NaN stands for a missing value. `decimal` is the mark that the rest of the file uses, if that is known."""
     if is_text(cells):
-        cells = _parse(without_missing(cells), decimal)
+        cells = _parse(cells, decimal)
     elif pa.types.is_temporal(cells.type) or pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
         raise BadCell(0, f"'{cells[0]}' is not a number.")
     values: Array = np.array(pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False))
@@ -61,12 +60,29 @@ def numbers(cells: Cells, decimal: str | None = None) -> Array:
     return values
 
 
+def _plain(cells: Cells, decimal: str | None) -> Cells | None:
+    if decimal == ",":
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    return cast_if_possible(cells, pa.float64())
+
+
+def cast_if_possible(cells: Cells, to: Any) -> Cells | None:
+    try:
+        pc.cast(cells[:100], to)  # Arrow goes on after a failure, and each one is slow
+        return pc.cast(cells, to)
+    except pa.ArrowInvalid:
+        return None
+
+
 def _parse(cells: Cells, decimal: str | None) -> Cells:
-    with contextlib.suppress(pa.ArrowInvalid):  # the usual cases, quickly
-        if decimal != ",":
-            return pc.cast(cells, pa.float64())
-        if not pc.any(pc.match_substring(cells, ".")).as_py():
-            return pc.cast(pc.replace_substring(cells, ",", "."), pa.float64())
+    # The usual cases come first, and each later one costs more passes over the text.
+    if (plain := _plain(cells, decimal)) is not None:
+        return plain
+    cells = without_missing(cells)
+    if (plain := _plain(cells, decimal)) is not None:
+        return plain
     switches = pc.index_in(pc.ascii_lower(cells), pa.array(list(SWITCHES)))
     cells = pc.coalesce(pc.take(pa.array(list(SWITCHES.values()), cells.type), switches), cells)
     fits = {mark: pc.fill_null(pc.match_substring_regex(cells, NUMBERS[mark]), True) for mark in NUMBERS}

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.record import Indices
 from sysid_cli.data.cells import MISSING, Cells, is_value
-from sysid_cli.data.layout import CELL_END, DATE_THEN_CLOCK, SPACES, Layout, is_comment, split
+from sysid_cli.data.layout import CELL_END, COMMENTS, DATE_THEN_CLOCK, SPACES, Layout, is_comment, split
 
 MAX_PREAMBLE = 500  # lines, within which the table must start
 MAX_LINE = 100_000  # characters, which is some 10,000 columns
@@ -44,7 +44,9 @@ def read_columns(name: str, text: str, layout: Layout, which: list[int]) -> tupl
     kept, empty, sizes, line = [], [], [], layout.start + 1
     for block in _blocks(text, start, _end_of_table(text, start, layout)):
         lines, separator = _lines(name, block, layout.separator, line)
-        keep, is_empty = _classify(lines, separator, layout.width)
+        keep, is_empty = _classify(
+            lines, separator, layout.width, any(mark[0] in block for mark in COMMENTS) or '"' in block
+        )
         numbers = line + np.flatnonzero(keep)
         lines, line = lines.filter(keep), line + block.count("\n") + 1
         rows = pc.ascii_split_whitespace(lines) if separator == SPACES else pc.split_pattern(lines, separator)
@@ -116,15 +118,16 @@ def _unquoted(name: str, block: str, separator: str, first: int) -> Iterator[str
         raise InputError(f"{name}, row {first + done}: a quote is not closed where its cell ends.") from error
 
 
-def _classify(lines: Cells, separator: str, width: int) -> tuple[np.ndarray, np.ndarray]:
+def _classify(lines: Cells, separator: str, width: int, commented: bool) -> tuple[np.ndarray, np.ndarray]:
     """Which lines are rows of the table, and which of them have only empty cells."""
     bare = pc.ascii_ltrim(lines, f" \t{separator}")
     empty = pc.binary_length(bare).to_numpy() == 0
     keep = ~empty | (width == 1)
     if empty.any():
         keep |= pc.match_substring(lines, separator).to_numpy(zero_copy_only=False)
-    for index in np.flatnonzero(pc.match_substring_regex(lines, r"^\s*(#|%|//)").to_numpy(zero_copy_only=False)):
-        keep[index] = not is_comment(lines[index].as_py())
+    if commented:
+        for index in np.flatnonzero(pc.match_substring_regex(lines, r"^\s*[#%/]").to_numpy(zero_copy_only=False)):
+            keep[index] = not is_comment(lines[index].as_py())
     return keep, empty
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sysid_cli.core.record import Array
-from sysid_cli.data.cells import NUMBERS, BadCell, Cells, is_text, numbers, without_missing
+from sysid_cli.data.cells import NUMBERS, BadCell, Cells, cast_if_possible, is_text, numbers, without_missing
 
 Dates = NDArray[np.datetime64]
 DAY = 86_400.0
@@ -44,6 +44,8 @@ def times(cells: Cells, decimal: str | None = None) -> Times:
         cells = pc.cast(cells, pa.string())
     if not is_text(cells):
         return Times(numbers(cells))
+    if (iso := cast_if_possible(cells, pa.timestamp("ns"))) is not None:
+        return times(iso)
     cells = without_missing(cells)
     known = cells.drop_null()
     first = known[0].as_py() if len(known) else "0"
@@ -60,10 +62,8 @@ def times(cells: Cells, decimal: str | None = None) -> Times:
         zones = pc.replace_substring_regex(cells, f"^.*{_ZONE}|^.*$", r"\2").to_pandas()
         offsets = zones.map({zone: _offset(zone) for zone in zones.dropna().unique()}).to_numpy(float)
         cells = pc.replace_substring_regex(cells, _ZONE, r"\1")
-    try:
-        dates = _dates(cells)
-    except pa.ArrowInvalid:
-        dates = _spelt_dates(cells, first)
+    iso = cast_if_possible(cells, pa.timestamp("ns"))
+    dates = _spelt_dates(cells, first) if iso is None else _dates(iso)
     return Times(_seconds(dates) - offsets, dates)
 
 
