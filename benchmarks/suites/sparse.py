@@ -71,6 +71,7 @@ class Contest:
         terms, (seconds, their_terms) = ours().terms, theirs
         common, ratio = len(set(terms) & set(their_terms)), self.sse(terms) / self.sse(their_terms)
         check = f"{common} terms in common; least-squares SSE {ratio:.3f} of theirs"
+        check += "; their path differs once a weight crosses zero" * (kind == "lar")
         work = f"`{kind}`, {len(terms)} terms of {self.shape}"
         return Row(work, peer, fastest(ours, seconds=0.2)[0], seconds, goal, check)
 

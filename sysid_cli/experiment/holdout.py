@@ -46,7 +46,7 @@ def score(batch: Batch, method: Method) -> Piece:
         metrics["noise_variance"] = train.record.truth.noise_variance
 
     notes = [f"{way} blew up at sample {sample}" for way, sample in blow_ups.items()]
-    message = "; ".join(filter(None, [*notes, getattr(model, "remark", "")]))
+    message = "; ".join(filter(None, [*notes, model.remark]))
     trial = {"status": np.array(["diverged" if blow_ups else "ok"]), "message": np.array([message])}
     tables = {"trials": trial | {name: np.array([value], float) for name, value in metrics.items()}}
     tables = batch.label(tables | ({} if batch.study.tuning else model.tables(tests["test"].rows)))

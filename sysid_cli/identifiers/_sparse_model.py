@@ -13,7 +13,7 @@ from sysid_cli.core.interfaces import Model
 from sysid_cli.core.lags import Column, Regression
 from sysid_cli.core.record import Array, Table
 from sysid_cli.core.simulation import predict_rows
-from sysid_cli.core.training import Horizon
+from sysid_cli.core.training import Horizon, limits_code
 from sysid_cli.identifiers._factor import FREE, Factor
 from sysid_cli.identifiers._pool import Moments, blocks_of
 from sysid_cli.identifiers._refinement import Trainable
@@ -82,12 +82,7 @@ class SparseModel(Model):
         lines = [*code[0], (f"{prefix}sum0", repr(constant))]
         for index, (weight, term) in enumerate(zip(weights, code[1], strict=True)):
             lines.append((f"{prefix}sum{index + 1}", f"{prefix}sum{index} + ({weight!r}) * ({term})"))
-        for end, sign, limit in zip(("low", "high"), "-+", self.limits or (), strict=False):
-            # Exported expressions cannot compare, but so steep a tanh is a step.
-            value, beyond = lines[-1][0], f"{prefix}too_{end}"
-            lines.append((beyond, f"0.5 {sign} 0.5 * tanh(1e+100 * ({value} - ({limit!r})))"))
-            lines.append((f"{prefix}{end}", f"(1.0 - {beyond}) * {value} + {beyond} * ({limit!r})"))
-        return lines
+        return lines + limits_code(lines[-1][0], self.limits, prefix)
 
     def equation(self) -> Equation:
         text, latex = [column.name for column in self.columns], [latex_name(column) for column in self.columns]

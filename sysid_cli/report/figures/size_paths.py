@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator
 
 from sysid_cli.report.plate import Plate, add_legend, line_style, marker, panels, point_title, sub_grid
 from sysid_cli.results.estimates import estimate, mean_of, noise_floor
@@ -53,11 +53,6 @@ def _draw(panel: Axes, results: Results, point: dict[str, Any], metric: str) -> 
     panel.set_title(point_title(point["values"], 34))
     panel.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     if min(lowest) > 0:
-        panel.set_yscale("log")
         # The first few terms lower the error so far that they would flatten the rest.
-        bottom, top = 0.9 * min(*lowest, floor or np.inf), max(*at_half, 2.5 * max(lowest))
-        panel.set_ylim(bottom, top)
-        if top < 30 * bottom:
-            panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5) if top > 4 * bottom else range(1, 10)))
-            panel.yaxis.set_major_formatter("{x:g}")
-            panel.yaxis.set_minor_formatter(NullFormatter())
+        bottom, top = 0.9 * min(*lowest, floor or np.inf), max(*at_half, 2.2 * max(lowest))
+        panel.set(yscale="log" if top > 20 * bottom else "linear", ylim=(bottom, top))

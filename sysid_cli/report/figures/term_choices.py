@@ -18,8 +18,9 @@ def make(results: Results) -> Iterator[Plate]:
     if not results.has("terms"):
         return
     shares = [(point, _shares(results, point)) for point in results.points if point["runs"] > 1]
-    shares = [(point, each) for point, each in shares if _tells(each, point["runs"])]
-    if not shares:
+    # Radial terms sit on each run's own data, so runs share one only by chance.
+    shares = [(point, each) for point, each in shares if each.max().max() > max(1 / point["runs"], 0.25)]
+    if all(each.min().min() == 1 for _, each in shares):  # nothing was ever left out
         return
     points = sub_grid([point for point, _ in shares], MAX_PANELS)
     columns = 1 if len(points) == 1 or len(results.labels) > 6 else 2
@@ -41,11 +42,6 @@ def _shares(results: Results, point: dict[str, Any]) -> pd.DataFrame:
     counts = {label: rows["term"].value_counts() / rows["run"].nunique() for label, rows in chosen.items() if len(rows)}
     shares = pd.DataFrame(counts).fillna(0.0).drop("1", errors="ignore")
     return shares.loc[shares.sum(axis=1).nlargest(MAX_TERMS).index] if len(shares) else shares
-
-
-def _tells(shares: pd.DataFrame, runs: int) -> bool:
-    """Radial terms sit on each run's own data, so runs share one only by chance. Least squares always takes all."""
-    return bool(shares.max().max() > max(1 / runs, 0.25) and shares.min().min() < 1)
 
 
 def _true_terms(results: Results, point: dict[str, Any]) -> set[str]:
