@@ -54,5 +54,5 @@ def _draw(panel: Axes, results: Results, point: dict[str, Any], metric: str) -> 
     panel.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     if min(lowest) > 0:
         # The first few terms lower the error so far that they would flatten the rest.
-        bottom, top = 0.9 * min(*lowest, floor or np.inf), max(*at_half, 2.2 * max(lowest))
+        bottom, top = 0.9 * min(*lowest, floor or np.inf), max(min(at_half), 2.2 * max(lowest))
         panel.set(yscale="log" if top > 20 * bottom else "linear", ylim=(bottom, top))
