@@ -22,6 +22,7 @@ class NewData(NamedTuple):
     lead: int
     init: int  # leading `rows` whose measured outputs the model starts from
     held: int  # rows of that history which repeat the first row, for want of real ones
+    names: tuple[str, ...] = ()  # of the output and the inputs, as the data have them
 
 
 def read_for(
@@ -66,14 +67,13 @@ def read_for(
             chosen[absent[0]] = None
 
     _check_time(model, record, "calendar" in roles)
-    record = replace(
-        record, output_name=model.output, inputs=dict(zip(model.inputs, record.inputs.values(), strict=True))
-    )
+    names = (model.output if chosen["y"] is None else record.output_name, *record.inputs)
+    record = record.renamed(model.output, *model.inputs)
     lead = len(record) - len(wanted)
     if initial is not None:
         first = np.asarray(initial, float).ravel()[: len(wanted)]
         record.y[lead : lead + len(first)], init = first, len(first) if init is None else init
-    return _started(model, record, wanted, lead, init)
+    return _started(model, record, wanted, lead, init)._replace(names=names)
 
 
 def _remedy(model: FittedModel, choice: Choice) -> str:

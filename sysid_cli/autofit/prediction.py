@@ -140,7 +140,7 @@ def predict(model: FittedModel, data: NewData, horizon: int | None = None, forec
             f"'{record.output_name}' to start from."
         )
     rows = range(data.rows.start, data.rows.stop + forecast)
-    record = record.tail(data.lead)
+    record = record.tail(data.lead).renamed(*data.names)
     diverged_at = None if blown_at is None else rows.start + blown_at - data.lead
     return Prediction(
         record, rows, values[data.lead :], data.init, data.held, horizon, diverged_at, _excursions(model, record, rows)

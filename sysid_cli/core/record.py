@@ -66,6 +66,9 @@ class Record:
             truth=None,
         )
 
+    def renamed(self, output: str, *inputs: str) -> Self:
+        return replace(self, output_name=output, inputs=dict(zip(inputs, self.inputs.values(), strict=True)))
+
     def ages(self) -> Indices:
         """For each row, how many rows of its unbroken stretch come before it."""
         starts = np.zeros(len(self), np.int64)

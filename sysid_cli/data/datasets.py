@@ -1,6 +1,6 @@
 """Public measured records, each with its usual split. The package holds none of their data."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -40,9 +40,7 @@ class Dataset:
         from sysid_cli.data.measured import joined, read_record
 
         path = self.file.fetch()
-        record = joined([read_record(path, y, u, time=self.time) for y, *u in self.columns])
-        inputs = dict(zip(self.names[1:], record.inputs.values(), strict=True))
-        return replace(record, output_name=self.names[0], inputs=inputs)
+        return joined([read_record(path, y, u, time=self.time) for y, *u in self.columns]).renamed(*self.names)
 
 
 def _taylor_load(name: str) -> Record:

@@ -149,6 +149,7 @@ def test_the_command_writes_a_row_for_each_row_and_scores_the_measured_ones(tmp_
     table.to_csv(tmp_path / "new.csv", index=False)
     done = sysid("predict", ".", "new.csv", "-u", "pump", "--init", 20, cwd=tmp_path)
     assert "over 100 measured rows" in done.stdout, done.stderr
+    assert (tmp_path / "predictions.csv").read_text().startswith("row,pump,y,prediction\n")
     written = pd.read_csv(tmp_path / "predictions.csv")["prediction"]
     assert_allclose(written, np.where(np.arange(200) < 20, np.nan, NEW.y), atol=1e-9)
     refused = sysid("predict", ".", "new.csv", "--out", "./new.csv", cwd=tmp_path)
