@@ -7,14 +7,19 @@ from typing import Any
 
 from sysid_cli.autofit.racing import Entry, Race
 from sysid_cli.autofit.settings import Budget
-from sysid_cli.autofit.trials import Candidate, Trial
+from sysid_cli.autofit.structure import first_lags, lags_of, margins, window
+from sysid_cli.autofit.trials import Candidate, Trial, used_by
 from sysid_cli.core.basis import Basis
 from sysid_cli.core.interfaces import Identifier
-from sysid_cli.core.lags import Regressors
+from sysid_cli.core.lags import Column, Regressors
 from sysid_cli.experiment.method import Method
 
 SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 18, 22, 27, 33, 40)
+LARGE_SIZES = (70, 120)
 REFINED_SIZES = (4, 6, 8, 11, 15, 22)
+# Units and weight decay. Short, noisy records need more decay than an estimate from their errors gives.
+NETWORKS: list[tuple[int, float | str]] = [(4, "auto"), (3, 5), (4, 30), (6, "auto"), (2, 2), (5, 10), (3, 100)]
+WIENER_SHAPES = [(2, 2), (3, 2), (3, 3), (4, 2), (1, 2), (2, 4), (4, 4), (3, 4)]  # poles and corners
 ROWS_PER_TERM = 8
 CALL, TRAINING = 5e5, 1.2e7  # the work of a fit and of a training, however few their rows
 
@@ -23,6 +28,7 @@ CALL, TRAINING = 5e5, 1.2e7  # the work of a fit and of a training, however few 
 class Proposals:
     race: Race
     lags: list[Regressors]
+    memories: list[Regressors]
     periods: list[int]
     budget: Budget
 
@@ -34,6 +40,10 @@ class Proposals:
     @property
     def horizon(self) -> int | str:
         return self.race.folds.horizon or "free"
+
+    @property
+    def margins(self) -> tuple[float, float]:
+        return margins(self.race.folds.record)
 
     def baselines(self) -> Iterator[Trial]:
         longest = max(lag for lags in self.lags for lag in lags.y)
@@ -50,11 +60,20 @@ class Proposals:
             yield self._single("linear", "ARX", lags, self._width(lags), 200, kind="least_squares")
 
     def polynomials(self) -> Iterator[Trial]:
-        for degree, lags in itertools.product((1, 2, 3, 5), self.lags):
+        return self._polynomials(self.lags)
+
+    def narrowed(self) -> Iterator[Trial]:
+        """On the few lags that matter, a higher degree fits in the pool."""
+        return self._polynomials(self._used_lags(3))
+
+    def _polynomials(self, choices: list[Regressors]) -> Iterator[Trial]:
+        for degree, lags in itertools.product((2, 1, 3, 5), choices):
             basis = Basis.model_validate({"kind": "polynomial", "degree": degree})
             count = basis.count(self._width(lags), self.rows)
             if count <= (self.budget.pool if degree < 5 else self.budget.pool / 4):
-                yield self._path("frols", basis, lags, SIZES)
+                # The calendar acts through many small terms.
+                large = [size for size in LARGE_SIZES if lags.calendar and size <= self.rows / 50]
+                yield self._path("frols", basis, lags, (*SIZES, *large))
             elif degree == 3:
                 yield self._path("frols", basis.model_copy(update={"cross_terms": False}), lags, SIZES)
 
@@ -76,14 +95,15 @@ class Proposals:
             if rank < 3 or not refine:
                 yield self._path("two_stage", basis, lags, SIZES[:-3])
 
-    def other_pools(self) -> Iterator[Trial]:
-        for lags in self.lags:
-            if lags.calendar:
-                count = Basis.find("periodic")().count(self._width(lags), self.rows)
-                for ridge in (1e-6, 1e-4, 1e-2) if count <= 3000 else ():
-                    cost, settings = count * (10 + count / 40), {"basis": "periodic", "ridge": ridge}
-                    label = f"periodic ARX, ridge {ridge:g}"
-                    yield self._single("periodic", label, lags, count, cost, kind="least_squares", **settings)
+    def periodic_models(self) -> Iterator[Trial]:
+        for ridge, lags in itertools.product((1e-5, 1e-3, 3e-2), self._best_lags("sparse")):
+            count = Basis.find("periodic")().count(self._width(lags), self.rows)
+            if lags.calendar and count <= self.budget.pool:
+                label, cost = f"periodic ARX, ridge {ridge:g}", count * (10 + count / 40)
+                settings = {"kind": "least_squares", "basis": "periodic", "ridge": ridge}
+                yield self._single("periodic", label, lags, count, cost, **settings)
+
+    def kernel_models(self) -> Iterator[Trial]:
         for lags in self._best_lags("sparse")[:2]:
             width = self._width(lags)
             yield self._single("kernel", "kernel RLS", lags, 60, 12_000, kind="krls", budget=60)
@@ -91,32 +111,53 @@ class Proposals:
                 basis = Basis.model_validate({"kind": "rbf", "width": spread * width**0.5, "centres": 200})
                 yield self._path("frols", basis, lags, (10, 20, 40), family="radial")
 
+    def wiener_models(self) -> Iterator[Trial]:
+        for (order, corners), lags in itertools.product(WIENER_SHAPES, self.memories):
+            size = order + (order + 1) * len(self.race.folds.record.inputs) + 2 * corners + 2
+            cost = (self._width(lags) + 20) * (300 + 6e5 / self.rows)
+            label = f"Wiener, {order} poles, {corners} corners"
+            yield self._single("wiener", label, lags, size, cost, kind="wiener", order=order, corners=corners)
+
     def networks(self) -> Iterator[Trial]:
-        """Small networks on many lags. Short, noisy records need much weight decay, and clean ones little."""
+        """Small networks, as unlike as can be: one is a gamble, but their median is not."""
         best = self._best_lags("sparse", "periodic")
-        small = [lags for lags in best if self._width(lags) <= max(24, self._width(best[0]))]
-        shapes = [(4, 10), (4, 50), (6, 2), (3, 150), (8, 20), (2, 3)]
-        for turn in range(len(shapes)):
-            for rank, lags in enumerate(small[:6] or best[:1]):
-                yield from self._network(lags, *shapes[(turn + rank) % len(shapes)])
+        # How polynomials fare is a weak guide to the lags that a network needs, so plain windows get a turn too.
+        windows = [window(self.race.folds.record, order, first_lags(best[0])) for order in (3, 5, 2, 7)]
+        plain = [] if best[0].calendar else [lags for lags in windows if lags in self.lags]
+        mixed = [*self._used_lags(1), *itertools.chain(*itertools.zip_longest(best[:2], plain))]
+        choices = _unique([lags for lags in mixed if lags])
+        for turn in range(len(NETWORKS)):
+            for rank, lags in enumerate(choices):
+                yield from self._network(lags, *NETWORKS[(turn + rank) % len(NETWORKS)])
 
     def more_networks(self) -> Iterator[Trial]:
         """The neighbours of the best networks."""
-        for entry in self.race.finishers("network")[:6]:
+        for entry in self.race.finishers("network"):
             network: Any = entry.candidate.method.identifier
             [units], decay, lags = network.hidden, network.decay, entry.candidate.method.regressors
             yield from self._network(lags, 2 * units, decay)
-            yield from self._network(lags, units + 1, decay * 2)
-            yield from self._network(lags, units + 1, decay / 3)
+            yield from self._network(lags, units + 1, decay)
 
-    def _network(self, lags: Regressors, units: int, decay: float) -> Iterator[Trial]:
+    def _network(self, lags: Regressors, units: int, decay: float | str) -> Iterator[Trial]:
         width = self._width(lags)
         size = (width + 2) * units + width + 1
         if size <= self.rows / 2:
-            settings = {"hidden": [units], "decay": float(f"{decay:.2g}"), "horizon": self.horizon, "margin": 0.1}
+            settings = {"hidden": [units], "decay": decay, "horizon": self.horizon, "margin": self.margins}
             cost = 4 * (size + 40) ** 2 * self._trained_rows() / self.rows
-            label = f"network, {units} units, decay {decay:.2g}"
+            label = f"network, {units} units" + ("" if decay == "auto" else f", decay {decay:g}")
             yield self._single("network", label, lags, size, cost, kind="mlp", epochs=30, tolerance=1e-3, **settings)
+
+    def _used_lags(self, count: int) -> list[Regressors]:
+        """The lags that the best polynomials really use. With several inputs, they are far fewer than those offered."""
+        record, best = self.race.folds.record, [entry.candidate for entry in self.race.finishers("sparse")[:count]]
+        # They are chosen with all folds in view, which flatters them. So they are tried only where they are needed.
+        if len(record.inputs) < 2:
+            return []
+        futures = [self.race.workers.submit(used_by, candidate, record) for candidate in best]
+        last = Column(record.output_name, 1, "output")
+        return [
+            lags_of([last, *used.result()], each.method.regressors) for each, used in zip(best, futures, strict=True)
+        ]
 
     def _single(self, family: str, label: str, lags: Regressors, size: int, cost: float, **settings: Any) -> Trial:
         """`cost` is the work for each row."""
@@ -137,6 +178,8 @@ class Proposals:
         pool = f"degree {basis.degree}" if family == "sparse" else "radial basis"
         label = f"{pool}, {kind.replace('_', '-')}{', refined' * bool(refine)}"
         settings = {"kind": kind, "basis": basis, "refine": refine, "refine_epochs": 15}
+        if refine and not all(self.margins):
+            settings["margin"] = self.margins
         methods = [Method(Identifier.model_validate(settings | {"terms": size}), lags) for size in sizes]
         work = self.rows * (15 * count + 100 * len(sizes)) + CALL * len(sizes)
         work += sum(TRAINING + 800 * size * self._trained_rows() for size in sizes) if refine else 0
@@ -156,4 +199,8 @@ class Proposals:
 
     def _best_lags(self, *families: str) -> list[Regressors]:
         ranked = [entry.candidate.method.regressors for entry in self._standings(*families)] + self.lags
-        return list({repr(lags): lags for lags in ranked}.values())
+        return _unique(ranked)
+
+
+def _unique(choices: list[Regressors]) -> list[Regressors]:
+    return list({repr(lags): lags for lags in choices}.values())

@@ -1,6 +1,5 @@
 """From the standings to the model that is saved, and to its readable equation."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +9,9 @@ from sysid_cli.core.metrics import mse
 from sysid_cli.core.record import Array
 
 EQUATIONS = ("linear", "sparse")
-EXPORTABLE = (*EQUATIONS, "periodic", "radial", "network")
-MEDIANS = (3, 5, 9, 15, 21, 31, 41)
+OTHERS = ("periodic", "radial", "wiener", "network")  # that can be exported too
+LIBRARY = 40  # equations that a median may choose from
+LUCK = 0.25  # the share by which the best score may be too low, on a thousand rows or fewer
 TIE = 0.01  # errors this close count as equal
 ROUNDING = 1e-9  # and so do errors that are this small beside the output's spread
 
@@ -47,29 +47,45 @@ def equations(race: Race) -> list[Entry]:
 
 def best_team(race: Race, equation: Entry, most: int) -> Team:
     """A median, unless something simpler does as well."""
-    teams = list(_teams(race, most))
-    lowest = min(team.error for team in teams)
-    # The best of hundreds of scores is partly luck, and a larger median owes less to it.
-    best = min(teams, key=lambda team: team.error * len(team.entries) ** -0.02 if lowest else 0)
+    recruits = _recruit(race, most)
+    teams = [team_of(recruits[:count], race) for count in range(1, len(recruits) + 1, 2)] or [team_of([equation], race)]
+    # The best of hundreds of scores is partly luck, the more so on a short record, and a large median owes less to
+    # luck than a small one. So the largest is taken that comes near the best.
+    lowest = min(teams, key=lambda team: team.error)
+    doubt = LUCK * min(1000 / sum(map(len, race.folds.scored)), 1.0) ** 1.5
+    best = next(team for team in reversed(teams) if team.error <= lowest.error * (1 + doubt))
     for rival in race.finishers("kernel")[:1]:
-        if beats(rival.error, best.error, race, by=0.1):  # it must make up for having no export
-            best = team_of([rival], race)
+        if beats(rival.error, lowest.error, race, by=0.1):  # it must make up for having no export
+            best = lowest = team_of([rival], race)
     for simpler in (equation, *race.finishers("naive")[:1]):
-        if not beats(best.error, simpler.error, race):
-            best = team_of([simpler], race)
+        if not beats(lowest.error, simpler.error, race):
+            best = lowest = team_of([simpler], race)
     return best
 
 
-def _teams(race: Race, most: int) -> Iterator[Team]:
-    for families in (EXPORTABLE, EQUATIONS, ("network",)):
-        ranked = _distinct(race.finishers(*families), most)
-        yield from (team_of(ranked[:count], race) for count in (1, *MEDIANS) if count <= len(ranked))
+def _recruit(race: Race, most: int) -> list[Entry]:
+    """Each in turn is the one that most lowers the error of their mean (Caruana and others, ICML 2004).
 
-
-def _distinct(ranked: list[Entry], most: int) -> list[Entry]:
-    """Different pools often give the very same model, which must not vote twice."""
-    firsts = {f"{entry.error:.7g}": entry for entry in reversed(ranked)}
-    return sorted(firsts.values(), key=lambda entry: entry.error)[:most]
+    That favours models whose errors differ, where the top of the ranking is often one model in many guises.
+    """
+    library = [*race.finishers(*EQUATIONS)[:LIBRARY], *race.finishers(*OTHERS)]
+    # Different pools often give the very same model, which must not vote twice.
+    library = list({f"{entry.error:.7g}": entry for entry in reversed(library)}.values())[::-1]
+    if not library:
+        return []
+    products = []
+    for fold in range(len(race.folds)):
+        errors = np.array([entry.predictions[fold] for entry in library]) - race.folds.measured(fold)
+        # Not BLAS, whose sums depend on the threads of the caller's process.
+        products.append(np.einsum("ik,jk->ij", errors, errors) / errors.shape[1])
+    gram, chosen = np.array(products), list[int]()
+    for _ in range(min(most, len(library))):
+        so_far = gram[:, chosen][:, :, chosen].sum(axis=(1, 2))[:, None]
+        squares = so_far + 2 * gram[:, chosen].sum(axis=1) + gram.diagonal(axis1=1, axis2=2)
+        scores = np.sqrt(np.abs(squares)).mean(axis=0)
+        scores[chosen] = np.inf
+        chosen.append(int(scores.argmin()))
+    return [library[index] for index in chosen]
 
 
 def _negligible(race: Race) -> float:

@@ -11,7 +11,7 @@ from sysid_cli.autofit.search import Findings
 from sysid_cli.core.lags import Regressors, regression
 from sysid_cli.core.record import Record
 
-SHOWN = {"naive": 4, "linear": 2, "sparse": 3, "periodic": 2, "radial": 1, "kernel": 1, "network": 3}
+SHOWN = {"naive": 4, "linear": 2, "sparse": 3, "periodic": 2, "radial": 1, "kernel": 1, "wiener": 1, "network": 3}
 CLEARLY = 0.03  # the best of many candidates gains about so much on a baseline by luck alone
 
 

@@ -27,13 +27,16 @@ FEWEST_ROWS = 20
 MAX_INPUTS = 100
 STEPS = 100  # of the progress bar
 SHORT = 3000  # rows
-# Each stage with its share of the work. The final fits take about the rest.
+# Each stage with its share of the work. No record needs them all.
 STAGES = [
     ("polynomials", Proposals.polynomials, 0.12),
-    ("refinements", Proposals.refinements, 0.25),
-    ("other pools", Proposals.other_pools, 0.08),
-    ("networks", Proposals.networks, 0.3),
-    ("more networks", Proposals.more_networks, 0.18),
+    ("narrower polynomials", Proposals.narrowed, 0.03),
+    ("refinements", Proposals.refinements, 0.22),
+    ("periodic models", Proposals.periodic_models, 0.15),
+    ("kernel models", Proposals.kernel_models, 0.05),
+    ("Wiener models", Proposals.wiener_models, 0.12),
+    ("networks", Proposals.networks, 0.36),
+    ("more networks", Proposals.more_networks, 0.14),
 ]
 SPARE_EQUATIONS = 12  # that are tried in turn, should the best diverge once it is fitted on all rows
 CLEAR = 4.0  # a constant within so many standard errors of zero is left out
@@ -60,12 +63,12 @@ def search(record: Record, settings: Settings, jobs: int, progress: bool = False
 
         def advance(stage: float, done: float) -> None:
             shares.append(stage * done)
-            bar.update(int(STEPS * sum(shares)) - bar.n)
+            bar.update(int((STEPS - 5) * sum(shares) / sum(share for *_, share in STAGES)) - bar.n)
 
-        lags, rows = workers.submit(find_structure, seen, periods).result()
+        lags, memories, rows = workers.submit(find_structure, seen, periods).result()
         folds = Folds.of(seen, rows, budget.folds[len(rows) > SHORT], horizon)
         race = Race(folds, settings.seed, workers, lambda _: None)
-        proposals = Proposals(race, lags, periods, budget)
+        proposals = Proposals(race, lags, memories, periods, budget)
         race.run(proposals.baselines())
         work = budget.work * float(np.clip(len(rows) / 1000, 1, 9)) ** 0.5
         for name, propose, share in STAGES:

@@ -6,21 +6,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sysid_cli.core.lags import MAX_LAG, Column, Regressors, regression, signal_of
-from sysid_cli.core.record import Indices, Record
+from sysid_cli.core.record import Array, Indices, Record
 from sysid_cli.identifiers._sparse_model import SparseModel
 from sysid_cli.identifiers.two_stage import TwoStage
 
 ORDERS = (1, 2, 3, 5, 7, 10, 14)
 SPREAD = (1, 2, 4, 7, 12, 20, 32)  # for a plant that is slow beside its sampling
 ROWS_PER_LAG = 40  # a longer memory cannot be learnt
+MEMORIES = ((50, 1 / 8), (240, 1 / 16))  # of models without feedback: the most lags, and share of the rows
 MAX_REACH = 400  # of the look for dead times and unknown seasons
 # Among hundreds of lags, some reach four standard errors by chance.
 SIGNIFICANT = 4.5
+LOOSE = 1.0  # a margin, in spans of the output, that only a run that is lost will reach
 DAY = 86_400.0
 
 
 class Structure(NamedTuple):
     lags: list[Regressors]
+    memories: list[Regressors]  # long runs of the inputs' lags alone
     rows: Indices  # those for which all of these lags are known
 
 
@@ -36,7 +39,7 @@ def find_structure(record: Record, periods: list[int]) -> Structure:
         if each not in lags and (enough or not lags):
             usable = left
             lags.append(each)
-    return Structure(lags, np.flatnonzero(usable))
+    return Structure([each for each in lags if each.y], [each for each in lags if not each.y], np.flatnonzero(usable))
 
 
 def window(record: Record, order: int, starts: dict[str, int] | None = None) -> Regressors:
@@ -44,6 +47,10 @@ def window(record: Record, order: int, starts: dict[str, int] | None = None) -> 
     first = {name: (starts or {}).get(name, 0) for name in record.inputs}
     inputs = {name: list(range(start, start + order + 1)) for name, start in first.items()}
     return Regressors(y=list(range(1, order + 1)), u=inputs)
+
+
+def first_lags(lags: Regressors) -> dict[str, int]:
+    return {name: min(each) for name, each in lags.u.items()} if isinstance(lags.u, dict) else {}
 
 
 def lags_of(columns: list[Column], like: Regressors | None = None) -> Regressors:
@@ -54,6 +61,27 @@ def lags_of(columns: list[Column], like: Regressors | None = None) -> Regressors
             inputs.setdefault(column.signal, []).append(column.lag)
     outputs = sorted({column.lag for column in columns if column.role == "output"})
     return Regressors(y=outputs, u=inputs, calendar=like.calendar if like else {})
+
+
+def margins(record: Record) -> tuple[float, float]:
+    """How far below and above its range a model may predict: not at all at an end where the output saturates."""
+    below, above = (0.0 if _saturates(sign * record.y, record) else LOOSE for sign in (-1, 1))
+    return below, above
+
+
+def _saturates(y: Array, record: Record) -> bool:
+    """Whether the output stays at its top, far longer than at a smooth peak, even though an input moves."""
+    noise = 0.6 * np.nanmedian(np.abs(np.diff(y, 2)))
+    top, span = np.nanmax(y), np.nanmax(y) - np.nanmin(y)
+    band = float(np.clip(6 * noise, 0.005 * span, 0.08 * span))
+    at_top = y >= top - band
+    if at_top.sum() < max(0.02 * len(y), 10, 3.5 * (~at_top & (y >= top - 2 * band)).sum()):
+        return False
+    for values in record.inputs.values():
+        known = values[at_top & ~np.isnan(values)]
+        if len(known) and np.ptp(np.quantile(known, [0.15, 0.85])) > 0.2 * np.nanstd(values):
+            return True
+    return not record.inputs
 
 
 def seasons(record: Record) -> list[int]:
@@ -75,6 +103,9 @@ def _proposals(record: Record, periods: list[int]) -> Iterator[Regressors]:
     for order in ORDERS[:3]:
         yield from (window(record, order), window(record, order, starts))
     yield from _seasonal(record, periods, starts)
+    if record.inputs:
+        memory = len(record) / ROWS_PER_LAG
+        telling = [column for column in telling if column.lag <= starts.get(column.signal, 0) + memory]
     if telling:
         yield lags_of([*telling, Column(record.output_name, 1, "output")])
     for order in ORDERS[3:]:
@@ -83,6 +114,13 @@ def _proposals(record: Record, periods: list[int]) -> Iterator[Regressors]:
     if len(record) >= ROWS_PER_LAG * SPREAD[-1]:
         inputs = {name: [start + lag for lag in (0, *SPREAD)] for name, start in starts.items()}
         yield Regressors(y=list(SPREAD), u=inputs)
+    for longest, share in MEMORIES if record.inputs else ():
+        length = min(longest, int(share * len(record)), MAX_REACH // len(record.inputs))
+        if 2 * length > longest or (longest, share) == MEMORIES[0]:
+            for firsts in (starts, {name: 0 if start < length / 4 else start for name, start in starts.items()}):
+                yield Regressors(
+                    u={name: list(range(first, starts[name] + length + 1)) for name, first in firsts.items()}
+                )
 
 
 def _telling_columns(record: Record) -> list[Column]:
@@ -135,6 +173,12 @@ def _seasonal(record: Record, periods: list[int], starts: dict[str, int]) -> Ite
             lags = sorted({*base.y, *(period + shift for period in periods[:count] for shift in around)})
             calendars = [{}, cycles, detailed] if count == len(periods) else [{}]
             yield from (Regressors(y=lags, u=base.u, calendar=calendar) for calendar in calendars)
+    if periods:
+        # Also two short seasons back, and a short season less than the long one.
+        centres = {*periods, 2 * periods[0], periods[-1] - periods[0]} - {0}
+        base = window(record, 6, starts)
+        lags = sorted({*base.y, *(centre + shift for centre in centres for shift in (-1, 0, 1, 2))})
+        yield Regressors(y=lags, u=window(record, 3, starts).u, calendar=detailed)
 
 
 def _complete(record: Record, columns: tuple[Column, ...]) -> Any:
@@ -149,6 +193,6 @@ def _has_holes(record: Record) -> bool:
     return bool(record.breaks) or any(np.isnan(values).any() for values in (record.y, *record.inputs.values()))
 
 
-def _bridged(values: Any) -> Any:
+def _bridged(values: Array) -> Array:
     known = np.flatnonzero(~np.isnan(values))
     return np.interp(np.arange(len(values)), known, values[known])

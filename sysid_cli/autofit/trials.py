@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sysid_cli.autofit.folds import Folds, useful_range
+from sysid_cli.autofit.structure import used_columns
 from sysid_cli.core.errors import Diverged
 from sysid_cli.core.interfaces import Model
-from sysid_cli.core.lags import Regression, regression
+from sysid_cli.core.lags import Column, Regression, regression
 from sysid_cli.core.metrics import mse
 from sysid_cli.core.record import Array, Record
 from sysid_cli.core.simulation import simulate
@@ -57,6 +58,14 @@ def finish(candidate: Candidate, record: Record, horizon: int | None, seed: int)
     if run.diverged_at is not None:
         return None
     return Fitted(model.state(), mse(run.y[train.rows], train.y) ** 0.5, float(train.y.std()))
+
+
+def used_by(candidate: Candidate, record: Record) -> list[Column]:
+    """The regressors that a polynomial's terms hold, when it is fitted on the whole record."""
+    train = regression(record, candidate.method.regressors.columns(record))
+    selector = candidate.method.identifier
+    assert isinstance(selector, Selector)
+    return used_columns(selector.choose(train))
 
 
 def _models(candidates: tuple[Candidate, ...], train: Regression, key: tuple[int, int, int]) -> Iterator[Model | None]:
