@@ -166,7 +166,7 @@ def _seasonal(record: Record, periods: list[int], starts: dict[str, int]) -> Ite
     # With less than this, the model would have to guess the season of the fold that it is scored on.
     if record.step <= 92 * DAY and days >= 1.45 * 365:
         cycles["yearday"] = 2
-    detailed = cycles | ({"hour": min(round(DAY / record.step) // 2, 8)} if "hour" in cycles else {})
+    detailed: dict[Any, Any] = cycles | ({"hour": min(round(DAY / record.step) // 2, 8)} if "hour" in cycles else {})
     for count in range(bool(periods), len(periods) + 1):
         for order, around in ((2, (0, 1)), (3, (-1, 0, 1, 2))):
             base = window(record, order, starts)

@@ -28,7 +28,7 @@ DECAY = 0.1
 
 
 class Wiener(Identifier):
-    """A linear filter and then a curve of rounded corners. It uses only the inputs' lags, which must span its memory."""
+    """A linear filter and then a curve of rounded corners. It uses only input lags, which must span its memory."""
 
     order: int = Field(default=2, ge=1, le=8, description="Poles of the filter. All inputs share them.")
     corners: int = Field(default=2, ge=1, le=20, description="Corners of the curve. A saturation has one at each end.")
@@ -144,7 +144,7 @@ class _Error:
         angles = np.pi * rng.uniform(0, 1, self.order // 2) ** 2 / 2
         pairs = radii[: len(angles)] * np.exp(1j * angles)
         denominator = np.poly([*pairs, *pairs.conj(), *radii[2 * len(angles) :]]).real[1:]
-        numerators = rng.uniform(0, 1, self.delays.shape[1]) ** 4
+        numerators: Any = rng.uniform(0, 1, self.delays.shape[1]) ** 4
         basis = self.x @ self.response(np.append(denominator, numerators))[1][:, self.order :]
         if rng.uniform() < 0.5:  # a linear fit is the better start, unless the curve folds back
             numerators = np.linalg.lstsq(basis, self.y, rcond=1e-4)[0]
