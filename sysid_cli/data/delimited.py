@@ -48,7 +48,7 @@ def read_columns(name: str, text: str, layout: Layout, which: list[int]) -> tupl
             lines, separator, layout.width, any(mark[0] in block for mark in COMMENTS) or '"' in block
         )
         numbers = line + np.flatnonzero(keep)
-        lines, line = lines.filter(keep), line + block.count("\n") + 1
+        lines, line = lines.filter(pa.array(keep)), line + block.count("\n") + 1
         rows = pc.ascii_split_whitespace(lines) if separator == SPACES else pc.split_pattern(lines, separator)
         starts, counts = rows.offsets.to_numpy()[:-1], np.diff(rows.offsets.to_numpy())
         for cells, index in zip(columns, which, strict=True):
@@ -62,7 +62,7 @@ def read_columns(name: str, text: str, layout: Layout, which: list[int]) -> tupl
         return [pa.chunked_array(cells) for cells in columns], numbers
     # One empty row sets blocks apart. Several together are samples that are missing.
     wanted = ~blank | np.roll(blank, 1) | np.roll(blank, -1)
-    return [pa.chunked_array(cells).filter(wanted) for cells in columns], numbers[wanted]
+    return [pa.chunked_array(cells).filter(pa.array(wanted)) for cells in columns], numbers[wanted]
 
 
 def _end_of_table(text: str, start: int, layout: Layout) -> int:
