@@ -108,13 +108,13 @@ def _checker(expected: dict[str, str]) -> Callable[[bytes], tuple[str, bytes]]:
         name = f"the worker '{worker.name}'" + (f" at {worker.address}" if worker.name != worker.address else "")
         try:
             from sysid_cli.core.fingerprints import numerical_environment
-            from sysid_cli.core.workers import use_one_thread
+            from sysid_cli.core.workers import prepare_worker
         except ImportError as error:
             return f"{name} lacks sysid {expected['sysid']}: {error}.", b""
         found = numerical_environment()
         if other := [f"{key} {found.get(key)}, not {ours}" for key, ours in expected.items() if found.get(key) != ours]:
             return f"{name} has other code than this command: {'; '.join(other)}.", b""
-        use_one_thread()
+        prepare_worker()
         return "", pickle.dumps(pickle.loads(call)())
 
     return sysid

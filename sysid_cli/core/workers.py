@@ -4,6 +4,7 @@
 reply. Here each process has a pipe of its own, and one that dies is replaced.
 """
 
+import ctypes
 import functools
 import multiprocessing
 import os
@@ -22,6 +23,7 @@ from typing import Any, NamedTuple
 from threadpoolctl import threadpool_limits
 
 TRIES = 3  # of a call whose process dies
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # as in malloc.h
 
 
 class WorkerDied(ChildProcessError):
@@ -41,10 +43,14 @@ def available_cores() -> int:
 
 
 @functools.cache
-def use_one_thread() -> None:
-    """BLAS sums depend on the number of threads. The variables reach libraries that are loaded later."""
+def prepare_worker() -> None:
+    # BLAS sums depend on the number of threads. The variables reach libraries that are loaded later.
     os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", OMP_NUM_THREADS="1")
     threadpool_limits(1)
+    # Dask tells glibc to hand freed memory back at once, and every trial would then fault its arrays in again.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_TRIM_THRESHOLD, 64 << 20)
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
 
 
 @contextmanager
@@ -133,7 +139,7 @@ def _serve(pipe: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what an interrupt means
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    use_one_thread()
+    prepare_worker()
     try:
         while True:
             pipe.send_bytes(_answer(pipe.recv_bytes()))
