@@ -8,7 +8,7 @@ import pickle
 import sys
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -30,11 +30,11 @@ def cluster_workers(address: str) -> Iterator[Workers]:
     for name in ("distributed", "distributed.client"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
-        # A wrong address should be told soon, but a client with so little patience would give up on a busy scheduler.
-        distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False).close()
+        with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already has an event loop
+            thread.submit(asyncio.run, _greet(address)).result()
         client = distributed.Client(address, set_as_default=False)
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        cause = "" if isinstance(error, OSError) else f" ({error})"
+    except (OSError, ValueError, TypeError, RuntimeError, MemoryError) as error:
+        cause = "" if isinstance(error, OSError | MemoryError) else f" ({error})"
         raise InputError(
             f"no Dask scheduler answers at {address}{cause}. "
             "Start one with `dask scheduler`, and give the address that it prints, as tcp://HOST:8786."
@@ -44,6 +44,16 @@ def cluster_workers(address: str) -> Iterator[Workers]:
     finally:
         with suppress(OSError):
             client.close(CONNECT_SECONDS)  # the scheduler then forgets this client's tasks
+
+
+async def _greet(address: str) -> None:
+    """Fails soon at a wrong address. Dask's client waits for ever on a port that is open but silent."""
+    from distributed import Security
+    from distributed.comm import connect
+
+    async with asyncio.timeout(CONNECT_SECONDS):
+        connection = await connect(address, **Security().get_connection_args("client"))
+        connection.abort()
 
 
 class _Cluster(Workers):

@@ -101,9 +101,12 @@ def test_a_worker_with_other_code_is_refused_by_name_and_a_lost_scheduler_is_tol
     assert "Traceback" not in errors, errors
 
 
-def test_an_unreachable_scheduler_is_a_clear_error(tmp_path):
+@pytest.mark.parametrize("silent", [False, True], ids=["closed port", "silent port"])
+def test_an_unreachable_scheduler_is_a_clear_error(tmp_path, silent):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
+        if silent:
+            closed.listen()
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         done = sysid("run", write(tmp_path, SMALL), "--scheduler", address, cwd=tmp_path)
     assert done.returncode == 2
