@@ -35,7 +35,9 @@ def describe_run(plan: Plan, finished: Finished) -> str:
         lines.append("There are more messages: see the `message` column of trials.parquet.")
     if finished.earlier:
         lines.append(f"The earlier, different results are kept in {finished.earlier}")
-    lines.append(f"{finished.computed:,} trials computed and {total - finished.computed:,} reused: {finished.folder}")
+    lines.append(
+        f"{_counted(finished.computed, 'trial')} computed and {total - finished.computed:,} reused: {finished.folder}"
+    )
     return "\n".join(lines)
 
 

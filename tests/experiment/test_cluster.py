@@ -66,11 +66,12 @@ def test_two_workers_give_the_tables_of_one_process_even_if_one_is_killed(tmp_pa
         (cluster.folder / name / "hold").touch()
 
     with started("sysid_cli", "run", *configs, "--scheduler", cluster.address, cwd=tmp_path) as client:
-        wait_for(lambda: client.poll() is not None or all(calls(cluster.folder / name) for name in workers))
+        busy = wait_for(lambda: [name for name in workers if calls(cluster.folder / name)])
         for process in (cluster.scheduler, *workers.values(), client):
             assert {each.laddr.ip for each in psutil.Process(process.pid).net_connections()} == {"127.0.0.1"}
-        workers["first"].kill()
-        (cluster.folder / "second/hold").unlink()
+        workers.pop(busy[0]).kill()
+        [survivor] = workers
+        (cluster.folder / survivor / "hold").unlink()
         _, errors = client.communicate(timeout=120)
     assert client.returncode == 0, errors
     for name in ("measured", "families"):

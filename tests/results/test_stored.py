@@ -1,4 +1,4 @@
-"""Results that a release wrote must open, whole, in every later one. Add to `stored`, and never change what is there."""
+"""Results that a release wrote must open, whole, in every later one. Never change what is in `stored`."""
 
 import shutil
 from pathlib import Path
