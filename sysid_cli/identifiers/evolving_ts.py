@@ -1,9 +1,10 @@
 """The evolving Takagi-Sugeno model (Shafieezadeh-Abadeh and Kalhor, Evolving Systems 7, 2016)."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from sysid_cli.core.errors import OptionError
 from sysid_cli.identifiers._kernel.model import KernelIdentifier
 from sysid_cli.identifiers._kernel.settings import Structure
 
@@ -15,7 +16,7 @@ class EvolvingTs(KernelIdentifier):
     shape: Literal["ellipse", "sphere"] = Field(default="ellipse", description="Of the clusters.")
     max_rules: int = Field(default=15, ge=1, le=200, description="With so many rules, no more are added.")
     radius: float = Field(
-        default=0.5,
+        default=0.7,
         ge=1e-100,
         le=1e100,
         description="The spread of a new rule, in standard deviations of the regressors.",
@@ -28,8 +29,16 @@ class EvolvingTs(KernelIdentifier):
         "ellipsoids start a rule.",
     )
     merge_below: float = Field(
-        default=0.8, ge=0, description="Two rules merge when their Bhattacharyya distance is below this. 0: never."
+        default=1.0, ge=0, description="Two rules merge when their Bhattacharyya distance is below this. 0: never."
     )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.local == "linear" and self.trend == "none":
+            raise OptionError(
+                "with `local: linear` the trend is all that a rule has. Choose linear or constant.", "trend"
+            )
+        return self
 
     def structure(self) -> Structure:
         spheres, kernels = self.shape == "sphere", self.local == "kernel"

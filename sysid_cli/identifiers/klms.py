@@ -16,6 +16,8 @@ from sysid_cli.core.record import Array, Indices
 from sysid_cli.core.simulation import predict_rows
 from sysid_cli.identifiers._kernel.moments import COUNT, SPREAD, add_sample, checked, checked_rows, no_moments
 
+BLOCK = 1000  # rows for each call of the kernel, which Ctrl-C must wait for
+
 
 class Klms(StreamingIdentifier):
     """Quantised kernel LMS: step·error goes to the nearest Gaussian, or to a new one if none is near."""
@@ -67,7 +69,9 @@ class KlmsModel(StreamingModel):
     def learn_late(self, x: Array, y: Array, delay: int) -> Array:
         x, y = checked(x, y, self.inputs)
         predictions = np.empty(len(y))
-        _learn(self.dictionary, self.settings.step, self.settings.quantum, x, y, delay, predictions)
+        settings = self.settings.step, self.settings.quantum
+        for start in range(-delay, len(y), BLOCK):
+            _learn(self.dictionary, *settings, x, y, delay, start, predictions)
         return predictions
 
     def predict(self, x: Array) -> Array:
@@ -105,8 +109,10 @@ def _output(d: Dictionary, x: Array) -> float:
 
 
 @kernel
-def _learn(d: Dictionary, step: float, quantum: float, x: Array, y: Array, delay: int, predictions: Array) -> None:
-    for k in range(-delay, len(y)):
+def _learn(
+    d: Dictionary, step: float, quantum: float, x: Array, y: Array, delay: int, start: int, predictions: Array
+) -> None:
+    for k in range(start, min(start + BLOCK, len(y))):
         if k + delay < len(y):
             predictions[k + delay] = _output(d, x[k + delay])
         if k < 0:

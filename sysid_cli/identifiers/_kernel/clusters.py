@@ -39,13 +39,13 @@ def chi_squared(probability: float, freedom: int) -> float:
 
 
 def reshape(clusters: Clusters, count: int, radius: float, spheres: bool) -> None:
-    """A rule starts as a sphere of `radius`, which counts for as many samples as would first fix a covariance."""
+    """A rule starts as a sphere of `radius`, which fades as its own samples come to fix a covariance."""
     inputs = clusters.means.shape[1]
     variances, axes = np.linalg.eigh(clusters.covariances[:count])
     if spheres:
         variances[:] = variances.mean(axis=1, keepdims=True)
-    trust = (clusters.masses[:count] / (clusters.masses[:count] + inputs + 1))[:, None]
-    variances = np.maximum(trust * variances + (1 - trust) * radius**2, FLOOR * radius**2)
+    youth = (1 + clusters.masses[:count, None] / (3 * (inputs + 1))) ** -2
+    variances = np.maximum((1 - youth) * variances + youth * radius**2, FLOOR * radius**2)
     clusters.metrics[:count] = axes.swapaxes(1, 2) / np.sqrt(variances)[:, :, None]
     clusters.volumes[:count] = np.exp(np.log(variances).mean(axis=1))
     clusters.centres[:count], clusters.unseen[:count] = clusters.means[:count], 0.0
@@ -107,7 +107,9 @@ def fill_memberships(centres: Array, metrics: Array, volumes: Array, count: int,
 def absorb(clusters: Clusters, rule: int, x: Array, weight: float, forgetting: float) -> None:
     clusters.masses[rule] = clusters.masses[rule] * forgetting**weight + weight
     clusters.unseen[rule] += weight
-    mean, covariance, share = clusters.means[rule], clusters.covariances[rule], weight / clusters.masses[rule]
+    # The k-th sample counts in proportion to k, so that those which a young rule took by mistake soon fade.
+    share = 2.0 * weight / (clusters.masses[rule] + weight)
+    mean, covariance = clusters.means[rule], clusters.covariances[rule]
     for i in range(len(x)):
         for j in range(len(x)):
             covariance[i, j] = (1.0 - share) * (covariance[i, j] + share * (x[i] - mean[i]) * (x[j] - mean[j]))

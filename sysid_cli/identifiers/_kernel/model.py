@@ -26,7 +26,7 @@ class KernelModel(StreamingModel):
         structure = self.rules.structure
         boundary = chi_squared(structure.coverage, len(columns))
         clips = settings.trend == "linear"
-        self.habits = stream.Habits(settings.scale, clips, settings.threshold, structure.max_rules, boundary)
+        self.habits = stream.Habits(settings.scale, clips, structure.max_rules, boundary)
         self.predictor, self.history = self.rules.predictor(), History()
         self.restored = False
 

@@ -6,17 +6,17 @@ summary: its values at its centres, each weighted by the mass of the samples tha
 
 import math
 import sys
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from sysid_cli.core.record import Array
 from sysid_cli.identifiers._kernel import clusters as gk
-from sysid_cli.identifiers._kernel.local import RIDGE, WIDTH, Policy, no_locals
-from sysid_cli.identifiers._kernel.moments import MEAN, SPREAD, no_moments
+from sysid_cli.identifiers._kernel.dictionary import no_locals
+from sysid_cli.identifiers._kernel.local import RIDGE, WIDTH, Policy
+from sysid_cli.identifiers._kernel.moments import COUNT, MEAN, SPREAD, no_moments
 from sysid_cli.identifiers._kernel.settings import LEAST_RIDGE, KernelSettings
-from sysid_cli.identifiers._kernel.stream import STATUS, Predictor, memberships_of, teach
+from sysid_cli.identifiers._kernel.stream import SETTLED, STATUS, Predictor, memberships_of, teach
 
 FIRST_RIDGE = 0.03
 TREND_SPREAD = 30.0  # the prior spread of the trend's weights, over that of the Gaussians' sum
@@ -24,10 +24,10 @@ WIDTH_RANGE = 30.0  # the width stays within this factor of its start
 # A step in the logarithm of the width or the ridge: smaller ones are not worth learning again.
 LEAST_STEP, MOST_STEP = np.array([0.1, 0.3]), np.array([0.35, 1.5])
 SIGNIFICANCE = 2.0  # nor is one of fewer standard errors than this
-DISCOUNT = 1.0
-STEP = 1.0
-INHERIT = 1.0
-PRUNE = True
+DISCOUNT = 0.7  # after a step, the summary counts for less: it was made with the worse settings
+BLUR = 3  # and less still, by this power of the step, if the width was too large to follow the data
+INHERITED = 0.1  # the mass of each point by which a new linear rule takes over its parent's plane
+LESSON = 64  # rows for each call of a kernel, which Ctrl-C must wait for
 
 
 class Summary(NamedTuple):
@@ -41,14 +41,17 @@ class RuleBase:
         self.settings, self.structure, self.inputs = settings, settings.structure(), inputs
         rules, budget = self.structure.max_rules, settings.budget * self.structure.kernels
         self.adapts = np.array([settings.adapt_width, settings.regularization is None]) & self.structure.kernels
-        self.policy = Policy(budget, settings.dependence, settings.forgetting, bool(self.adapts.any()))
+        sparse = settings.threshold > 0 or settings.dependence > 0
+        adapts, jumps = bool(self.adapts.any()), settings.follow_jumps and settings.trend != "none"
+        self.policy = Policy(
+            budget, settings.threshold, settings.dependence, settings.forgetting, adapts, jumps, sparse
+        )
         self.first_width = settings.width or math.sqrt(inputs)
         self.status, self.moments = np.zeros(1, STATUS), no_moments(inputs)
         self.status["low"], self.status["high"] = -sys.float_info.max, sys.float_info.max
         self.shift, self.gain = np.zeros(inputs), np.full(inputs, float(not settings.scale))
         self.clusters, self.models = gk.no_clusters(rules, inputs), no_locals(rules, inputs, budget)
-        self.work = np.zeros((7, self.models.weights.shape[1]))
-        self.events: Counter[str] = Counter()
+        self.work = np.zeros((6, self.models.weights.shape[1]))
 
     def __len__(self) -> int:
         return int(self.status["rules"][0])
@@ -72,26 +75,28 @@ class RuleBase:
             if self.settings.scale:
                 self.shift[:] = x
                 point[:] = 0.0
-            head[0] = (0, self.inputs + 1, self.first_width, self.settings.regularization or FIRST_RIDGE, 0.0)
+            head["width"][0], head["ridge"][0] = self.first_width, self.settings.regularization or FIRST_RIDGE
         else:
             parent = self._memberships(point[None])[0].argmax()
             head[rule], self.models.coefficients[rule] = head[parent], self.models.coefficients[parent]
-        self.events["births"] += 1
-        head["name"][rule] = self.events["births"]
-        known = self._summary(*range(rule))
+        self.status["births"] += 1
+        head["name"][rule] = self.status["births"][0]
+        known = self._summary(*range(rule)) if self.structure.kernels or rule == 0 else self._summary(parent)
         self.clusters.masses[rule], self.clusters.means[rule], self.clusters.covariances[rule] = 0.0, point, 0.0
         self.status["rules"], self.status["strays"] = rule + 1, 0
         self._reshape()
-        masses = known.masses * self._memberships(known.points)[:, rule]
-        if rule and not self.structure.kernels:
-            known = self._summary(parent)
-            masses = np.full(len(known.masses), INHERIT)
+        if self.structure.kernels:
+            masses = known.masses * self._memberships(known.points)[:, rule]
+        else:
+            masses = np.full(len(known.masses), INHERITED)
         self._relearn(rule, known._replace(masses=masses))
 
     def rescale(self) -> None:
         """Moves everything into the coordinates of the present means and spreads."""
         summaries = [self._summary(rule) for rule in range(len(self))]
         mean, spread = self.moments[MEAN, :-1], self.moments[SPREAD, :-1]
+        if self.moments[COUNT, 0] > SETTLED:
+            spread = np.maximum(spread, self.spreads())
         gain = np.divide(1.0, spread, out=np.zeros(self.inputs), where=spread > 0)
         stretch, offset = self.spreads() * gain, (self.shift - mean) * gain
         self.shift[:], self.gain[:] = mean, gain
@@ -104,7 +109,6 @@ class RuleBase:
             trend[1:] /= np.maximum(stretch, 0.5)
             trend[0] -= trend[1:] @ offset
             self._relearn(rule, summary._replace(points=summary.points * stretch + offset))
-        self.events["rescales"] += 1
 
     def review(self) -> None:
         self._reshape()
@@ -114,7 +118,6 @@ class RuleBase:
                 self.merge(first, second)
         if self.policy.adapts:
             self._adapt()
-        self.events["reviews"] += 1
 
     def merge(self, kept: int, other: int) -> None:
         known, last = self._summary(kept, other), len(self) - 1
@@ -127,7 +130,6 @@ class RuleBase:
         self.status["rules"] = last
         self._reshape()
         self._relearn(kept, known)
-        self.events["merges"] += 1
 
     def relearn_all(self) -> None:
         for rule in range(len(self)):
@@ -137,7 +139,7 @@ class RuleBase:
         """Takes the Gauss-Newton steps ΣJe/ΣJ² that the samples since the last ones clearly call for."""
         head = self.models.head[: len(self)]
         pull, curvature, scatter = head["evidence"].transpose(2, 0, 1)
-        steps = np.clip(STEP * pull / np.where(curvature > 0, curvature, np.inf), -MOST_STEP, MOST_STEP)
+        steps = np.clip(pull / np.where(curvature > 0, curvature, np.inf), -MOST_STEP, MOST_STEP)
         steps *= self.adapts & (np.square(pull) > SIGNIFICANCE**2 * scatter)
         now = np.column_stack([head["width"], head["ridge"]])
         low, high = (self.first_width / WIDTH_RANGE, LEAST_RIDGE), (self.first_width * WIDTH_RANGE, 100.0)
@@ -145,9 +147,9 @@ class RuleBase:
         for rule in np.flatnonzero((np.abs(np.log(wanted / now)) > LEAST_STEP).any(axis=1)).tolist():
             known = self._summary(rule)
             head["width"][rule], head["ridge"][rule] = wanted[rule, WIDTH], wanted[rule, RIDGE]
-            inside = self._memberships(known.points)[:, rule] > (0 if PRUNE else -1)
-            self._relearn(rule, known._replace(masses=known.masses * DISCOUNT * inside))
-            self.events["steps"] += 1
+            discount = DISCOUNT * min(wanted[rule, WIDTH] / now[rule, WIDTH], 1.0) ** BLUR
+            inside = self._memberships(known.points)[:, rule] > 0
+            self._relearn(rule, known._replace(masses=known.masses * discount * inside))
 
     def _reshape(self) -> None:
         gk.reshape(self.clusters, len(self), self.structure.radius, self.structure.spheres)
@@ -184,7 +186,9 @@ class RuleBase:
         models.head["terms"][rule], models.head["evidence"][rule] = first, 0.0
         models.weights[rule, :first] = models.coefficients[rule, :first] / TREND_SPREAD
         models.whitener[rule, :first, :first] = np.diag(TREND_SPREAD * free)
-        models.root[rule, :first, :first] = np.eye(first)
+        models.covariance[rule, :first, :first] = np.eye(first)
         order = np.flatnonzero(known.masses > 1e-12)
-        policy = self.policy._replace(forgetting=1.0, adapts=False)
-        teach(models, rule, policy, known.points[order], known.values[order], known.masses[order], self.work)
+        policy = self.policy._replace(forgetting=1.0, adapts=False, jumps=False, sparse=False)
+        for start in range(0, len(order), LESSON):
+            rows = order[start : start + LESSON]
+            teach(models, rule, policy, known.points[rows], known.values[rows], known.masses[rows], self.work)

@@ -6,11 +6,12 @@ from sysid_cli.core.errors import InputError
 from sysid_cli.core.record import Array
 from sysid_cli.identifiers._kernel.rules import RuleBase
 
+_HEAD = ("name", "terms", "width", "ridge")
+
 
 def save(rules: RuleBase) -> dict[str, Any]:
     return {
         "status": _numbers(rules.status[0], rules.status.dtype.names),
-        "events": dict(rules.events),
         **_lists(_shared(rules)),
         "rules": [_numbers(rules.models.head[rule], _HEAD) | _lists(_own(rules, rule)) for rule in range(len(rules))],
     }
@@ -24,13 +25,9 @@ def load(rules: RuleBase, state: dict[str, Any]) -> None:
         raise InputError("the saved rules do not fit the model's settings. Fit the model again.")
     _fill({name: rules.status[name] for name in rules.status.dtype.names or ()}, state["status"])
     _fill(_shared(rules), state)
-    rules.events.update(state["events"])
     for rule, saved in enumerate(state["rules"]):
         _fill({name: rules.models.head[name][rule : rule + 1] for name in _HEAD}, saved)
         _fill(_own(rules, rule), saved)
-
-
-_HEAD = ("name", "terms", "width", "ridge")
 
 
 def _shared(rules: RuleBase) -> dict[str, Array]:

@@ -8,7 +8,7 @@ from sysid_cli.core.errors import InputError
 from sysid_cli.core.interfaces import StreamingIdentifier
 from sysid_cli.core.lags import Column
 
-MAX_BUDGET = 5000
+MAX_BUDGET = 3000
 MAX_REGRESSORS = 1000
 MAX_BYTES = 8e9
 LEAST_RIDGE = 1e-9
@@ -59,6 +59,9 @@ class KernelSettings(StreamingIdentifier):
     )
     forgetting: float = Field(
         default=1.0, gt=0, le=1, description="λ: where new samples arrive, the memory is about 1/(1 − λ) of them."
+    )
+    follow_jumps: bool = Field(
+        default=True, description="Take a sudden error, far beyond the usual, as a shift of the trend's constant."
     )
     trend: Literal["linear", "constant", "none"] = Field(
         default="linear", description="What is fitted beside the Gaussians. With none, the model is 0 far from data."

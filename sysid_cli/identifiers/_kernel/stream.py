@@ -7,16 +7,19 @@ import numpy as np
 from sysid_cli.core.compilation import helper, kernel
 from sysid_cli.core.record import Array
 from sysid_cli.identifiers._kernel.clusters import Clusters, absorb, fill_memberships
-from sysid_cli.identifiers._kernel.local import Locals, Policy, fill_basis, learn
+from sysid_cli.identifiers._kernel.dictionary import Locals, fill_basis
+from sysid_cli.identifiers._kernel.local import Policy, learn
 from sysid_cli.identifiers._kernel.matrices import dot
-from sysid_cli.identifiers._kernel.moments import HIGHEST, LOWEST, SPREAD, add_sample
+from sysid_cli.identifiers._kernel.moments import COUNT, HIGHEST, LOWEST, SPREAD, add_sample
 
 DONE, RESCALE, NEW_RULE, REVIEW = range(4)
 STALE_SCALE = 1.4  # a signal is scaled anew once its spread has changed by this factor
+SETTLED = 1000  # after so many samples a scale only grows, or a long rest would undo what was learnt
 PATIENCE = 3  # so many samples in a row must lie outside all rules, since a lone one is an outlier
 REVIEW_GROWTH, REVIEW_MASS = 0.25, 100.0  # a review is due when a rule has gained this share, or this much
 
-STATUS = np.dtype([("rules", "i8"), ("strays", "i8"), ("level", "f8"), ("low", "f8"), ("high", "f8")], align=True)
+# `level` is the first target, which takes the output's offset. Predictions are held between `low` and `high`.
+STATUS = np.dtype([("rules", "i8"), ("births", "i8"), ("strays", "i8"), ("level", "f8"), ("low", "f8"), ("high", "f8")])
 
 
 class Predictor(NamedTuple):
@@ -39,7 +42,6 @@ class Predictor(NamedTuple):
 class Habits(NamedTuple):
     rescales: bool
     clips: bool
-    threshold: float
     max_rules: int
     boundary: float  # the squared Mahalanobis distance at which a rule ends
 
@@ -93,7 +95,8 @@ def advance(
                 status.low, status.high = moments[LOWEST, output] - span, moments[HIGHEST, output] + span
             for i in range(output if habits.rescales else 0):
                 change = moments[SPREAD, i] * p.gain[i]
-                if moments[SPREAD, i] > 0.0 and not 1.0 / STALE_SCALE < change < STALE_SCALE:
+                shrunk = change < 1.0 / STALE_SCALE and (change == 0.0 or moments[COUNT, i] <= SETTLED)
+                if moments[SPREAD, i] > 0.0 and (shrunk or change > STALE_SCALE):
                     return k, RESCALE
         stray = _locate(p, x[k]) > habits.boundary and status.rules < habits.max_rules
         status.strays = status.strays + 1 if stray else 0
@@ -104,13 +107,12 @@ def advance(
                 if clusters.unseen[rule] > REVIEW_MASS or clusters.unseen[rule] > REVIEW_GROWTH * clusters.masses[rule]:
                     status.strays -= stray  # it is counted again on resuming
                     return k, REVIEW
-        tolerance = habits.threshold * moments[SPREAD, output]
         for rule in range(status.rules):
             weight = p.memberships[rule] * weights[k]
             if weight > 0.0:
                 if not stray:
                     absorb(clusters, rule, p.scaled, p.memberships[rule], policy.forgetting)
-                learn(models, rule, policy, p.scaled, y[k] - status.level, weight, tolerance, p.work)
+                learn(models, rule, policy, p.scaled, y[k] - status.level, weight, moments[SPREAD, output], p.work)
     return len(y), DONE
 
 
