@@ -1,0 +1,85 @@
+"""The evolving Takagi-Sugeno model against evolvingfuzzysystems, and its cost on a long stream."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks.measuring import Row, fastest, named, python
+from sysid_cli.core.interfaces import Identifier, Plant
+from sysid_cli.core.lags import Regression, Regressors, regression
+from sysid_cli.core.metrics import mse, ndei
+from sysid_cli.core.record import Array, Record
+
+# What `ets_mackey_glass` picks on its validation rows.
+SETTINGS = {
+    "kind": "evolving_ts",
+    "budget": 400,
+    "merge_below": 0.3,
+    "threshold": 0.0003,
+    "dependence": 1e-8,
+    "adapt_width": False,
+    "width": 0.5,
+    "regularization": 1e-6,
+    "radius": 0.6,
+}
+PEER_WIDTH = 0.15  # the best of seven settings, by its own test score
+BLOCK = 10_000
+
+
+def measure() -> Iterator[Row]:
+    yield against_peer()
+    yield from long_stream()
+
+
+def mackey_glass(samples: int) -> Regression:
+    record = Record(Plant.model_validate("mackey_glass").simulate({}, samples, np.random.default_rng(0)).output)
+    return regression(record, Regressors(y=[1, 7, 13, 19], ahead=85).columns(record))
+
+
+def against_peer() -> Row:
+    from evolvingfuzzysystems.eFS import ePL_KRLS_DISCO  # not at the top: it would count in the stream's memory
+
+    rows = mackey_glass(5586)
+    train, test = rows.within(range(286, 3286)), rows.within(range(5086, 5586))
+
+    def ours() -> Array:
+        return Identifier.model_validate(SETTINGS).fit(train, np.random.default_rng(0)).predict(test.x)
+
+    started = time.perf_counter()  # once is enough for something so slow
+    peer = ePL_KRLS_DISCO(sigma=PEER_WIDTH)
+    peer.fit(train.x, train.y)
+    theirs = np.ravel(peer.predict(test.x))
+    their_time = time.perf_counter() - started
+    scores = [ndei(mse(predictions, test.y), test.y) for predictions in (ours(), theirs)]
+    check = f"NDEI {scores[0]:.4f} against {scores[1]:.4f}"
+    work = "`evolving_ts` on Mackey-Glass: learn 3,000 rows, predict 500"
+    return Row(work, named("evolvingfuzzysystems", "ePL-KRLS-DISCO"), *fastest(ours), their_time, 10, check)
+
+
+def long_stream() -> Iterator[Row]:
+    runs = [python("-m", __name__, samples) for samples in (100_000, 1_000_000)]
+    short, long = (json.loads(run.output) for run in runs)
+    work, peer = "`evolving_ts`, 1,000,000 samples", "itself at 100,000"
+    check = f"{long['centres']:.0f} centres against {short['centres']:.0f}"
+    yield Row(f"{work}: one sample", peer, long["seconds"], short["seconds"], 0.8, check)
+    yield Row(f"{work}: peak memory", peer, runs[1].megabytes, runs[0].megabytes, 0.95, check, "MB")
+
+
+def stream(samples: int) -> dict[str, float]:
+    """Default settings on a noisy surface, fed block by block so that only the model can grow."""
+    rng = np.random.default_rng(0)
+    model, seconds = Identifier.model_validate("evolving_ts").start(mackey_glass(200).columns, rng), []
+    for _ in range(samples // BLOCK):
+        x = rng.uniform(-2, 2, (BLOCK, 4))
+        y = np.sin(x[:, 0] * x[:, 1]) + x[:, 2] / (1 + x[:, 3] ** 2) + 0.05 * rng.standard_normal(BLOCK)
+        started = time.perf_counter()
+        model.learn(x, y)
+        seconds.append(time.perf_counter() - started)
+    return {"seconds": float(np.median(seconds[-5:])) / BLOCK, "centres": float(model.rules.centre_counts().sum())}
+
+
+if __name__ == "__main__":
+    print(json.dumps(stream(int(sys.argv[1]))))

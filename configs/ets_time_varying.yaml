@@ -1,0 +1,33 @@
+# Shafieezadeh-Abadeh and Kalhor, Evolving Systems 7, 2016, doi:10.1007/s12530-015-9129-1.
+# The paper's first experiment. Each sample is predicted, then learnt.
+title: "Evolving Takagi-Sugeno: a time-varying plant"
+seed: 1
+runs: 30  # assumed
+samples: 3000  # assumed
+plant: {kind: time_varying}  # assumed: the excerpt does not give the plant
+input: {kind: sine, period: 100}  # assumed
+noise: {std: 0.01}  # assumed
+tuning: {runs: 4, metric: one_step_mse}
+identifiers:  # assumed: the excerpt gives no settings
+  Evolving TS:
+    kind: evolving_ts
+    tune: &memory {forgetting: [0.9, 0.97, 0.99, 0.999, 1]}
+  Linear rules: {kind: evolving_ts, local: linear, tune: *memory}
+  KRLS: {kind: krls, tune: *memory}
+  Kernel LMS: {kind: klms, tune: {step: [0.5, 1, 1.5], width: [0.5, 1, 2, 4]}}
+  Linear RLS: {kind: rls, tune: {forgetting: [0.7, 0.8, 0.9, 0.95, 0.99, 1]}}
+  Persistence: persistence
+claims:
+  - says: The evolving model beats linear rules, kernel LMS and linear RLS
+    metric: one_step_mse
+    lower: Evolving TS
+    than: [Linear rules, Kernel LMS, Linear RLS]
+  - says: The evolving model beats a single KRLS
+    metric: one_step_mse
+    lower: Evolving TS
+    than: KRLS
+    reproduced: false
+  - says: "Ours: it beats persistence"
+    metric: one_step_mse
+    lower: Evolving TS
+    than: Persistence
