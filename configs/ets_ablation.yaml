@@ -17,9 +17,11 @@ identifiers:
   Spheres: {kind: evolving_ts, budget: 300, shape: sphere}
 claims:
   - {says: Merging leaves fewer rules, metric: size, lower: Full, than: No merging}
-  - {says: Merging raises the error by less than a tenth, metric: ndei, lower: Full, than: No merging, ratio: 1.1}
+  - {says: Merging raises the error by less than a tenth, metric: ndei, lower: Full, than: No merging, ratio: 1.1,
+     reproduced: false}
   - {says: Sparsification by the error leaves fewer centres, metric: centres, lower: Full, than: No error test}
-  - {says: Sparsification by the error lowers the error, metric: ndei, lower: Full, than: No error test}
+  - {says: Sparsification by the error lowers the error, metric: ndei, lower: Full, than: No error test,
+     reproduced: false}
   - {says: Adapting the width lowers the error, metric: ndei, lower: Full, than: Fixed width}
   - {says: Ellipses need fewer rules than spheres, metric: size, lower: Full, than: Spheres}
-  - {says: Ellipses give a lower error than spheres, metric: ndei, lower: Full, than: Spheres}
+  - {says: Ellipses give a lower error than spheres, metric: ndei, lower: Full, than: Spheres, reproduced: false}

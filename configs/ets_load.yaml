@@ -24,7 +24,6 @@ claims:
     metric: one_step_mse
     lower: Evolving TS
     than: KRLS
-    reproduced: false
   - says: "Ours: it beats the naive forecasts"
     metric: one_step_mse
     lower: Evolving TS

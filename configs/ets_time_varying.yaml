@@ -12,6 +12,7 @@ identifiers:  # assumed: the excerpt gives no settings
   Evolving TS:
     kind: evolving_ts
     tune: &memory {forgetting: [0.9, 0.97, 0.99, 0.999, 1]}
+  Untuned: evolving_ts
   Linear rules: {kind: evolving_ts, local: linear, tune: *memory}
   KRLS: {kind: krls, tune: *memory}
   Kernel LMS: {kind: klms, tune: {step: [0.5, 1, 1.5], width: [0.5, 1, 2, 4]}}
@@ -27,7 +28,7 @@ claims:
     lower: Evolving TS
     than: KRLS
     reproduced: false
-  - says: "Ours: it beats persistence"
+  - says: "Ours: with default settings it beats persistence"
     metric: one_step_mse
-    lower: Evolving TS
+    lower: Untuned
     than: Persistence

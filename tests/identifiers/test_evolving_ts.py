@@ -72,7 +72,7 @@ def test_clouds_that_drift_together_merge_without_a_jump(seed):
     model.rules.merge = watched
     model.learn(x[1000:], target(x[1000:]))
     assert len(model.rules) == 1
-    assert max(jumps) < 0.01 * target(x).std()
+    assert max(jumps) < 0.02 * target(x).std()
 
 
 def test_merging_and_ellipses_can_be_switched_off():

@@ -18,6 +18,7 @@ HEAD = np.dtype(
         ("ridge", "f8"),
         ("seen", "i8"),
         ("usual", "f8"),  # the recent mean of the squared error over its variance
+        ("loss", "f8"),  # Σe², over the same samples as the evidence
         ("evidence", "f8", (2, 3)),  # ΣJe, ΣJ² and Σ(Je)², for the width and for the ridge
     ]
 )

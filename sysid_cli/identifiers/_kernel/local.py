@@ -123,6 +123,7 @@ def _gather_evidence(models: Locals, rule: int, first: int, error: float, import
     transposed_times(models.whitener[rule], known, n, shares)
     times(models.slopes[rule], a, n, known)
     by_width -= dot(shares, known, n)
+    head.loss += importance * error * error
     for which in range(2):
         slope = by_width if which == WIDTH else by_ridge
         pull = importance * slope * error

@@ -16,7 +16,7 @@ from sysid_cli.identifiers._kernel.dictionary import no_locals
 from sysid_cli.identifiers._kernel.local import RIDGE, WIDTH, Policy
 from sysid_cli.identifiers._kernel.moments import COUNT, MEAN, SPREAD, no_moments
 from sysid_cli.identifiers._kernel.settings import LEAST_RIDGE, KernelSettings
-from sysid_cli.identifiers._kernel.stream import SETTLED, STATUS, Predictor, memberships_of, teach
+from sysid_cli.identifiers._kernel.stream import SETTLED, STATUS, Predictor, memberships_of, teach, values_of
 
 FIRST_RIDGE = 0.03
 TREND_SPREAD = 30.0  # the prior spread of the trend's weights, over that of the Gaussians' sum
@@ -24,8 +24,10 @@ WIDTH_RANGE = 30.0  # the width stays within this factor of its start
 # A step in the logarithm of the width or the ridge: smaller ones are not worth learning again.
 LEAST_STEP, MOST_STEP = np.array([0.1, 0.3]), np.array([0.35, 1.5])
 SIGNIFICANCE = 2.0  # nor is one of fewer standard errors than this
+LEAST_GAIN = 0.01  # nor one that promises to lower the squared error by less than this share
 DISCOUNT = 0.7  # after a step, the summary counts for less: it was made with the worse settings
 BLUR = 3  # and less still, by this power of the step, if the width was too large to follow the data
+ANCHORS, ANCHOR_MASS = 4, 10.0  # a new rule takes over at least so many centres for each weight of its trend
 INHERITED = 0.1  # the mass of each point by which a new linear rule takes over its parent's plane
 LESSON = 64  # rows for each call of a kernel, which Ctrl-C must wait for
 
@@ -87,6 +89,11 @@ class RuleBase:
         self._reshape()
         if self.structure.kernels:
             masses = known.masses * self._memberships(known.points)[:, rule]
+            # A few centres alone would leave its trend free to swing, so the nearest ones come along, lightly.
+            distances = np.square(known.points - point).sum(axis=1)
+            reach = np.sort(distances)[: ANCHORS * (self.inputs + 1)].max(initial=0.0)
+            nearest = distances <= 1.001 * reach  # rules share centres, and rounding must not pick among them
+            masses[nearest] = np.maximum(masses[nearest], np.minimum(known.masses[nearest], ANCHOR_MASS))
         else:
             masses = np.full(len(known.masses), INHERITED)
         self._relearn(rule, known._replace(masses=masses))
@@ -121,6 +128,10 @@ class RuleBase:
 
     def merge(self, kept: int, other: int) -> None:
         known, last = self._summary(kept, other), len(self) - 1
+        if self.structure.kernels:
+            # Learning what the rules said together, not what each said, keeps the prediction where it was.
+            values = np.column_stack([self._values(rule, known.points) for rule in range(len(self))])
+            known = known._replace(values=(values * self._memberships(known.points)).sum(axis=1))
         if self.clusters.masses[other] > self.clusters.masses[kept]:
             for array in (self.models.head, self.models.coefficients):
                 array[kept] = array[other]
@@ -141,6 +152,7 @@ class RuleBase:
         pull, curvature, scatter = head["evidence"].transpose(2, 0, 1)
         steps = np.clip(pull / np.where(curvature > 0, curvature, np.inf), -MOST_STEP, MOST_STEP)
         steps *= self.adapts & (np.square(pull) > SIGNIFICANCE**2 * scatter)
+        steps *= steps * (2 * pull - steps * curvature) > LEAST_GAIN * head["loss"][:, None]
         now = np.column_stack([head["width"], head["ridge"]])
         low, high = (self.first_width / WIDTH_RANGE, LEAST_RIDGE), (self.first_width * WIDTH_RANGE, 100.0)
         wanted = np.where(steps != 0, np.clip(now * np.exp(steps), low, high), now)
@@ -148,8 +160,7 @@ class RuleBase:
             known = self._summary(rule)
             head["width"][rule], head["ridge"][rule] = wanted[rule, WIDTH], wanted[rule, RIDGE]
             discount = DISCOUNT * min(wanted[rule, WIDTH] / now[rule, WIDTH], 1.0) ** BLUR
-            inside = self._memberships(known.points)[:, rule] > 0
-            self._relearn(rule, known._replace(masses=known.masses * discount * inside))
+            self._relearn(rule, known._replace(masses=known.masses * discount))
 
     def _reshape(self) -> None:
         gk.reshape(self.clusters, len(self), self.structure.radius, self.structure.spheres)
@@ -164,26 +175,27 @@ class RuleBase:
         return Summary(*(np.ascontiguousarray(np.concatenate(each)) for each in zip(*parts, strict=True)))
 
     def _summary_of(self, rule: int) -> Summary:
-        head, a = self.models.head[rule], self.models.coefficients[rule]
-        used = slice(self.inputs + 1, head["terms"])
         if self.structure.kernels:
+            used = slice(self.inputs + 1, self.models.head["terms"][rule])
             points, masses = self.models.centres[rule, :, used].T, self.models.masses[rule, used]
-            spread = (points - points[:1]) / head["width"]
-            lengths = np.square(spread).sum(axis=1)
-            values = np.exp(spread @ spread.T - (lengths[:, None] + lengths) / 2) @ a[used]
         else:
             # These points have the cluster's mean and covariance, which is all that a linear fit knows of its samples.
             variances, axes = np.linalg.eigh(self.clusters.covariances[rule])
             axes = (axes * np.sqrt(self.inputs * np.abs(variances))).T
             points = self.clusters.means[rule] + np.vstack([axes, -axes])
-            values, masses = np.zeros(len(points)), np.full(len(points), self.clusters.masses[rule] / len(points))
-        return Summary(points, values + a[0] + points @ a[1 : self.inputs + 1], masses)
+            masses = np.full(len(points), self.clusters.masses[rule] / len(points))
+        return Summary(points, self._values(rule, points), masses)
+
+    def _values(self, rule: int, points: Array) -> Array:
+        values = np.empty(len(points))
+        values_of(self.models, rule, np.ascontiguousarray(points), self.work, values)
+        return values
 
     def _relearn(self, rule: int, known: Summary) -> None:
         """Starts the rule's model again from its trend, and teaches it the summary."""
         models, first = self.models, self.inputs + 1
         free = np.arange(first) < {"linear": first, "constant": 1, "none": 0}[self.settings.trend]
-        models.head["terms"][rule], models.head["evidence"][rule] = first, 0.0
+        models.head["terms"][rule], models.head["evidence"][rule], models.head["loss"][rule] = first, 0.0, 0.0
         models.weights[rule, :first] = models.coefficients[rule, :first] / TREND_SPREAD
         models.whitener[rule, :first, :first] = np.diag(TREND_SPREAD * free)
         models.covariance[rule, :first, :first] = np.eye(first)

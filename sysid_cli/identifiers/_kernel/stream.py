@@ -54,15 +54,19 @@ def _locate(p: Predictor, x: Array) -> float:
 
 
 @helper
+def _value(head: Any, centres: Array, coefficients: Array, x: Array, work: Array) -> float:
+    fill_basis(centres, head.terms, head.width, x, work[0], work[1])
+    return dot(coefficients, work[0], head.terms)
+
+
+@helper
 def predict_row(p: Predictor, x: Array) -> float:
     status = p.status[0]
     _locate(p, x)
     y = status.level
     for rule in range(status.rules):
         if p.memberships[rule] != 0.0:
-            head = p.head[rule]
-            fill_basis(p.centres[rule], head.terms, head.width, p.scaled, p.work[0], p.work[1])
-            y += p.memberships[rule] * dot(p.coefficients[rule], p.work[0], head.terms)
+            y += p.memberships[rule] * _value(p.head[rule], p.centres[rule], p.coefficients[rule], p.scaled, p.work)
     return status.low if y < status.low else status.high if y > status.high else y
 
 
@@ -121,6 +125,12 @@ def teach(models: Locals, rule: int, policy: Policy, x: Array, y: Array, weights
     """One rule learns rows that are scaled already."""
     for k in range(len(y)):
         learn(models, rule, policy, x[k], y[k], weights[k], 0.0, work)
+
+
+@kernel
+def values_of(models: Locals, rule: int, x: Array, work: Array, out: Array) -> None:
+    for k in range(len(x)):
+        out[k] = _value(models.head[rule], models.centres[rule], models.coefficients[rule], x[k], work)
 
 
 @kernel
