@@ -7,17 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sysid_cli.core.lags import Column
+from sysid_cli.core.latex import for_latex
 from sysid_cli.core.record import Table
 
 CONSTANT = "1"
-_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-}
 
 
 class Term(NamedTuple):
@@ -86,5 +79,5 @@ def latex_name(column: Column) -> str:
     """A regressor for math mode. Whatever its signal is called stays text."""
     name = column.signal
     if not re.fullmatch("[A-Za-z]", name):
-        name = rf"\text{{{' '.join(name.split()).translate(str.maketrans(_LATEX))}}}"
+        name = rf"\text{{{for_latex(' '.join(name.split()))}}}"
     return name + column.name.removeprefix(column.signal)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from sysid_cli.report.escaping import for_csv, for_file_name, for_latex, for_markdown
+from sysid_cli.core.latex import for_latex
+from sysid_cli.report.escaping import for_csv, for_file_name, for_markdown
 
 
 @dataclass(frozen=True)
