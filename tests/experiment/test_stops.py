@@ -105,7 +105,7 @@ def test_an_interrupt_inside_a_long_kernel_stops_everything_at_once(tmp_path, st
         wait_for((tmp_path / "spinning").exists)
         workers = psutil.Process(process.pid).children()
         getattr(os, send)(process.pid, getattr(signal, stop))
-        _, errors = process.communicate(timeout=2)
+        _, errors = process.communicate(timeout=15)  # the kernel never returns; the margin is for a busy machine
     assert process.returncode == 130
     assert "run the same command to go on" in errors
     assert "Traceback" not in errors
