@@ -1,13 +1,13 @@
 """The evolving Takagi-Sugeno model against evolvingfuzzysystems, and its cost on a long stream."""
 
-import json
-import sys
 import time
+import tracemalloc
 from collections.abc import Iterator
 
 import numpy as np
+from evolvingfuzzysystems.eFS import ePL_KRLS_DISCO
 
-from benchmarks.measuring import Row, fastest, named, python
+from benchmarks.measuring import Row, fastest, named
 from sysid_cli.core.interfaces import Identifier, Plant
 from sysid_cli.core.lags import Regression, Regressors, regression
 from sysid_cli.core.metrics import mse, ndei
@@ -25,7 +25,7 @@ SETTINGS = {
     "regularization": 1e-6,
     "radius": 0.6,
 }
-PEER_WIDTH = 0.15  # the best of seven settings, by its own test score
+PEER_WIDTH = 0.1  # the best of 0.07, 0.1, 0.15 and 0.25, by its own test score
 BLOCK = 10_000
 
 
@@ -40,8 +40,6 @@ def mackey_glass(samples: int) -> Regression:
 
 
 def against_peer() -> Row:
-    from evolvingfuzzysystems.eFS import ePL_KRLS_DISCO  # not at the top: it would count in the stream's memory
-
     rows = mackey_glass(5586)
     train, test = rows.within(range(286, 3286)), rows.within(range(5086, 5586))
 
@@ -60,17 +58,18 @@ def against_peer() -> Row:
 
 
 def long_stream() -> Iterator[Row]:
-    runs = [python("-m", __name__, samples) for samples in (100_000, 1_000_000)]
-    short, long = (json.loads(run.output) for run in runs)
+    stream(BLOCK)  # compiles
+    short, long = stream(100_000), stream(1_000_000)
     work, peer = "`evolving_ts`, 1,000,000 samples", "itself at 100,000"
     check = f"{long['centres']:.0f} centres against {short['centres']:.0f}"
     yield Row(f"{work}: one sample", peer, long["seconds"], short["seconds"], 0.8, check)
-    yield Row(f"{work}: peak memory", peer, runs[1].megabytes, runs[0].megabytes, 0.95, check, "MB")
+    yield Row(f"{work}: peak memory allocated", peer, long["megabytes"], short["megabytes"], 0.9, check, "MB")
 
 
 def stream(samples: int) -> dict[str, float]:
     """Default settings on a noisy surface, fed block by block so that only the model can grow."""
     rng = np.random.default_rng(0)
+    tracemalloc.start()
     model, seconds = Identifier.model_validate("evolving_ts").start(mackey_glass(200).columns, rng), []
     for _ in range(samples // BLOCK):
         x = rng.uniform(-2, 2, (BLOCK, 4))
@@ -78,8 +77,7 @@ def stream(samples: int) -> dict[str, float]:
         started = time.perf_counter()
         model.learn(x, y)
         seconds.append(time.perf_counter() - started)
-    return {"seconds": float(np.median(seconds[-5:])) / BLOCK, "centres": float(model.rules.centre_counts().sum())}
-
-
-if __name__ == "__main__":
-    print(json.dumps(stream(int(sys.argv[1]))))
+    megabytes = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    centres = model.rules.centre_counts().sum()
+    return {"seconds": float(np.median(seconds[-5:])) / BLOCK, "megabytes": megabytes, "centres": centres}
