@@ -9,17 +9,25 @@ import pandas as pd
 from sysid_cli.report.sheet import Sheet
 from sysid_cli.results.estimates import Estimate, estimate
 from sysid_cli.results.format import STATUSES
-from sysid_cli.results.naming import SAMPLES_TO_FLOOR, as_text, decibels, format_metric, in_decibels, metric_heading
+from sysid_cli.results.naming import (
+    SAMPLES_TO_FLOOR,
+    as_text,
+    decibels,
+    format_metric,
+    in_decibels,
+    key_title,
+    metric_heading,
+)
 from sysid_cli.results.stored import Results
 
 EXPLANATION = (
-    "Means over runs ± half their 95% interval. Where a metric has a value in fewer runs than were made, their "
+    "Means over runs, with their 95% intervals. Where a metric has a value in fewer runs than were made, their "
     "count stands beside it. Bold is the lowest at a sweep point, among those with the most runs."
 )
 
 
 def comparison(results: Results, name: str, caption: str, metrics: Sequence[str]) -> Sheet:
-    header = [*results.sweep, "identifier", "runs", *map(metric_heading, metrics)]
+    header = [*map(key_title, results.sweep), "identifier", "runs", *map(metric_heading, metrics)]
     first = len(header) - len(metrics)
     rows: list[list[str]] = []
     data = []
@@ -43,8 +51,8 @@ def comparison(results: Results, name: str, caption: str, metrics: Sequence[str]
 
 def _best(found: list[tuple[int, Estimate]]) -> list[int]:
     """The rows that share the best value, unless all do."""
-    best = min((-each.runs, each.value) for _, each in found)
-    rows = [row for row, each in found if (-each.runs, each.value) == best]
+    ranks = {row: (-each.runs, float(f"{each.value:.9g}")) for row, each in found}  # rounding error breaks no tie
+    rows = [row for row in ranks if ranks[row] == min(ranks.values())]
     return rows if len(rows) < len(found) else []
 
 
@@ -54,5 +62,17 @@ def _text(metric: str, found: Estimate, point: dict[str, Any]) -> str:
         if in_decibels(metric):
             text += f" ± {(decibels(found.high) - decibels(found.low)) / 2:.1f}"
         else:
-            text += f" ± {as_text(float(f'{(found.high - found.low) / 2:.2g}'))}"
+            text = _with_interval(metric, found)
     return text + (f" (n={found.runs})" if 0 < found.runs < point["runs"] else "")
+
+
+def _with_interval(metric: str, found: Estimate) -> str:
+    """The mean and half its interval to the same decimal place, or the interval's ends where it is lopsided."""
+    if found.high - found.value > 1.5 * (found.value - found.low) or not found.value:
+        return "{} [{}, {}]".format(*(format_metric(metric, value) for value in found[:3]))
+    magnitude = math.floor(math.log10(abs(found.value)))
+    exponent = 0 if -4 < magnitude < 6 else magnitude
+    value, half = found.value / 10.0**exponent, (found.high - found.low) / 2 / 10.0**exponent
+    places = min(max(-math.floor(math.log10(half / 3)), 0), 8)
+    text = f"{value:.{places}f} ± {half:.{places}f}"
+    return f"({text})e{exponent}" if exponent else text

@@ -100,6 +100,10 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
+def key_title(key: str) -> str:
+    return key.removeprefix("identifiers.*.")
+
+
 def describe(values: dict[str, Any]) -> str:
     """A sweep point, or tuned settings, in words."""
-    return ", ".join(f"{key} = {as_text(value)}" for key, value in values.items())
+    return ", ".join(f"{key_title(key)} = {as_text(value)}" for key, value in values.items())

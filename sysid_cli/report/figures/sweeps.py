@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from sysid_cli.report.escaping import for_plot
 from sysid_cli.report.plate import Plate, add_legend, grid, line_style, marker, point_title, spread_out
 from sysid_cli.results.estimates import estimate
-from sysid_cli.results.naming import SAMPLES_TO_FLOOR, as_text, in_decibels, metric_heading
+from sysid_cli.results.naming import SAMPLES_TO_FLOOR, as_text, in_decibels, key_title, metric_heading
 from sysid_cli.results.stored import Results
 
 ORDER = 20
@@ -22,7 +22,8 @@ SKIPPED = {"steady_mse", "steady_msd", "train_mse", "ndei", "free_run_ndei", "ce
 def make(results: Results) -> Iterator[Plate]:
     swept = [key for key, values in results.sweep.items() if len(values) > 1]
     claimed = [claim["metric"] for claim in results.manifest["claims"]]
-    metrics = claimed + [name for name in results.headline if name not in SKIPPED]
+    metrics = [name for name in claimed if name != "noise_variance"]
+    metrics += [name for name in results.headline if name not in SKIPPED]
     # Where tuning is repeated for several metrics, each is shown at the settings that were tuned for it.
     retuned = TUNED_FOR in swept and len(swept) > 1
     if retuned:
@@ -45,9 +46,9 @@ def _against(results: Results, key: str, others: list[str], metrics: list[str], 
             _draw(axes[row, column], results, points, key, metric)
             axes[row, 0].set_ylabel(for_plot(metric_heading(metric), 36))
         axes[0, column].set_title(point_title(dict(fixed), 100 // len(shown)))
-        axes[-1, column].set_xlabel(for_plot(key, 100 // len(shown)))
+        axes[-1, column].set_xlabel(for_plot(key_title(key), 100 // len(shown)))
     add_legend(figure)
-    caption = f"Means over runs against {key}, with 95% intervals. A hollow marker lacks some runs."
+    caption = f"Means over runs against {key_title(key)}, with 95% intervals. A hollow marker lacks some runs."
     caption += " Each metric is shown at the settings that were tuned for it." if retuned else ""
     if len(shown) < len(lines):
         caption += f" {len(shown)} of the {len(lines)} settings of the other swept keys are shown."
@@ -69,6 +70,8 @@ def _draw(panel: Axes, results: Results, points: list[dict[str, Any]], key: str,
         style = line_style(results.labels, label, marker=marker(results.labels, label))
         if not numeric:
             style["linestyle"] = "none"
+        else:
+            style["markersize"] = 6 - 3 * index / len(results.labels)  # so that one on top does not hide another
         # Categories have no order to join them by, so they stand side by side.
         at = x if numeric else x + 0.6 * ((index + 0.5) / len(results.labels) - 0.5)
         panel.plot(at, mean, **style)
@@ -85,5 +88,5 @@ def _draw(panel: Axes, results: Results, points: list[dict[str, Any]], key: str,
         panel.set_xscale("log")
     elif len(x) <= 8:
         panel.set_xticks(x, minor=bool(np.diff(x).min() < np.ptp(x) / 8))
-    if means and not in_decibels(metric) and 0 < 20 * min(means) < max(means):
+    if means and metric.endswith(("mse", "ndei")) and not in_decibels(metric) and 0 < 20 * min(means) < max(means):
         panel.set_yscale("log")
