@@ -15,10 +15,19 @@ from sysid_cli.core.lags import Column, Regressors
 from sysid_cli.experiment.method import Method
 
 SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 18, 22, 27, 33, 40)
-LARGE_SIZES = (70, 120)
+LARGE_SIZES = (70, 120, 180)
 REFINED_SIZES = (4, 6, 8, 11, 15, 22)
 # Units and weight decay. Short, noisy records need more decay than an estimate from their errors gives.
-NETWORKS: list[tuple[int, float | str]] = [(4, "auto"), (3, 5), (4, 30), (6, "auto"), (2, 2), (5, 10), (3, 100)]
+NETWORKS: list[tuple[int, float | str]] = [
+    (4, "auto"),
+    (2, 2),
+    (4, 30),
+    (3, "auto"),
+    (5, 10),
+    (2, 10),
+    (3, 5),
+    (6, "auto"),
+]
 WIENER_SHAPES = [(2, 2), (3, 2), (3, 3), (4, 2), (1, 2), (2, 4), (4, 4), (3, 4)]  # poles and corners
 ROWS_PER_TERM = 8
 CALL, TRAINING = 5e5, 1.2e7  # the work of a fit and of a training, however few their rows
@@ -60,7 +69,7 @@ class Proposals:
             yield self._single("linear", "ARX", lags, self._width(lags), 200, kind="least_squares")
 
     def polynomials(self) -> Iterator[Trial]:
-        return self._polynomials(self.lags)
+        return self._polynomials(sorted(self.lags, key=lambda lags: -self._width(lags) * bool(lags.calendar)))
 
     def narrowed(self) -> Iterator[Trial]:
         """On the few lags that matter, a higher degree fits in the pool."""
@@ -70,7 +79,8 @@ class Proposals:
         for degree, lags in itertools.product((2, 1, 3, 5), choices):
             basis = Basis.model_validate({"kind": "polynomial", "degree": degree})
             count = basis.count(self._width(lags), self.rows)
-            if count <= (self.budget.pool if degree < 5 else self.budget.pool / 4):
+            room = 0.25 if degree == 5 else 1.5 if lags.calendar else 1.0
+            if count <= room * self.budget.pool:
                 # The calendar acts through many small terms.
                 large = [size for size in LARGE_SIZES if lags.calendar and size <= self.rows / 50]
                 yield self._path("frols", basis, lags, (*SIZES, *large))
@@ -122,7 +132,7 @@ class Proposals:
         """Small networks, as unlike as can be: one is a gamble, but their median is not."""
         best = self._best_lags("sparse", "periodic")
         # How polynomials fare is a weak guide to the lags that a network needs, so plain windows get a turn too.
-        windows = [window(self.race.folds.record, order, first_lags(best[0])) for order in (3, 5, 2, 7)]
+        windows = [window(self.race.folds.record, order, first_lags(best[0])) for order in (2, 3, 5, 7)]
         plain = [] if best[0].calendar else [lags for lags in windows if lags in self.lags]
         mixed = [*self._used_lags(1), *itertools.chain(*itertools.zip_longest(best[:2], plain))]
         choices = _unique([lags for lags in mixed if lags])
@@ -144,8 +154,10 @@ class Proposals:
         if size <= self.rows / 2:
             settings = {"hidden": [units], "decay": decay, "horizon": self.horizon, "margin": self.margins}
             cost = 4 * (size + 40) ** 2 * self._trained_rows() / self.rows
+            # One step ahead, training has a single stage, which can have the epochs of all three.
+            stop = {"epochs": 90, "tolerance": 2e-4} if self.horizon == 1 else {"epochs": 30, "tolerance": 1e-3}
             label = f"network, {units} units" + ("" if decay == "auto" else f", decay {decay:g}")
-            yield self._single("network", label, lags, size, cost, kind="mlp", epochs=30, tolerance=1e-3, **settings)
+            yield self._single("network", label, lags, size, cost, kind="mlp", **settings, **stop)
 
     def _used_lags(self, count: int) -> list[Regressors]:
         """The lags that the best polynomials really use. With several inputs, they are far fewer than those offered."""

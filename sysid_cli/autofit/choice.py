@@ -10,7 +10,8 @@ from sysid_cli.core.record import Array
 
 EQUATIONS = ("linear", "sparse")
 OTHERS = ("periodic", "radial", "wiener", "network")  # that can be exported too
-LIBRARY = 40  # equations that a median may choose from
+LIBRARY = 6  # equations that a median may choose from: they are much alike, and more would outvote the rest
+POOR = 3.0  # times the lowest error
 LUCK = 0.25  # the share by which the best score may be too low, on a thousand rows or fewer
 TIE = 0.01  # errors this close count as equal
 ROUNDING = 1e-9  # and so do errors that are this small beside the output's spread
@@ -68,11 +69,12 @@ def _recruit(race: Race, most: int) -> list[Entry]:
 
     That favours models whose errors differ, where the top of the ranking is often one model in many guises.
     """
-    library = [*race.finishers(*EQUATIONS)[:LIBRARY], *race.finishers(*OTHERS)]
-    # Different pools often give the very same model, which must not vote twice.
-    library = list({f"{entry.error:.7g}": entry for entry in reversed(library)}.values())[::-1]
+    library = _distinct(race.finishers(*EQUATIONS))[:LIBRARY] + _distinct(race.finishers(*OTHERS))
     if not library:
         return []
+    # A poor model can cancel the others' errors in the folds by chance.
+    worst = POOR * min(entry.error for entry in library)
+    library = [entry for entry in library if entry.error <= worst]
     products = []
     for fold in range(len(race.folds)):
         errors = np.array([entry.predictions[fold] for entry in library]) - race.folds.measured(fold)
@@ -86,6 +88,12 @@ def _recruit(race: Race, most: int) -> list[Entry]:
         scores[chosen] = np.inf
         chosen.append(int(scores.argmin()))
     return [library[index] for index in chosen]
+
+
+def _distinct(ranked: list[Entry]) -> list[Entry]:
+    """Different pools often give the very same model, which must not vote twice."""
+    firsts = {f"{entry.error:.7g}": entry for entry in reversed(ranked)}
+    return sorted(firsts.values(), key=lambda entry: entry.error)
 
 
 def _negligible(race: Race) -> float:

@@ -43,12 +43,12 @@ class Race:
         done = [entry for entry in self.entries if len(entry.errors) == len(self.folds)]
         return sorted((e for e in done if not families or e.candidate.family in families), key=lambda e: e.error)
 
-    def run(self, trials: Iterable[Trial], work: float = np.inf) -> None:
+    def run(self, trials: Iterable[Trial], work: float = np.inf, thinning: float = 4.0) -> None:
         """Runs as many of the trials, from the first, as about this much work allows.
 
-        The first fold gets the most work, and each later one only the trials that have done best so far.
+        The first fold gets `thinning` times the work of the last, and each only the trials that have done best so far.
         """
-        shares = np.linspace(2, 1, len(self.folds)) ** 2
+        shares = np.linspace(1, 1 / thinning, len(self.folds))
         shares /= shares.sum()
         new = {repr(trial.candidates[-1].method): trial for trial in trials}
         for entry in self.entries:

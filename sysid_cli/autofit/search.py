@@ -31,12 +31,12 @@ SHORT = 3000  # rows
 STAGES = [
     ("polynomials", Proposals.polynomials, 0.12),
     ("narrower polynomials", Proposals.narrowed, 0.03),
-    ("refinements", Proposals.refinements, 0.22),
+    ("refinements", Proposals.refinements, 0.2),
     ("periodic models", Proposals.periodic_models, 0.15),
     ("kernel models", Proposals.kernel_models, 0.05),
-    ("Wiener models", Proposals.wiener_models, 0.12),
-    ("networks", Proposals.networks, 0.36),
-    ("more networks", Proposals.more_networks, 0.14),
+    ("Wiener models", Proposals.wiener_models, 0.1),
+    ("networks", Proposals.networks, 0.4),
+    ("more networks", Proposals.more_networks, 0.08),
 ]
 SPARE_EQUATIONS = 12  # that are tried in turn, should the best diverge once it is fitted on all rows
 CLEAR = 4.0  # a constant within so many standard errors of zero is left out
@@ -74,7 +74,8 @@ def search(record: Record, settings: Settings, jobs: int, progress: bool = False
         for name, propose, share in STAGES:
             bar.set_description_str(name)
             race.advance = functools.partial(advance, share)
-            race.run(propose(proposals), work * share)
+            # On a short record a network's score is much luck, and the median needs many of them. So few are dropped.
+            race.run(propose(proposals), work * share, 1.0 if "networks" in name and len(rows) <= SHORT else 4.0)
         bar.set_description_str("final fits")
         entry, equation = _equation(race, learnt)
         team = choice.best_team(race, entry, budget.members)
