@@ -28,7 +28,8 @@ NETWORKS: list[tuple[int, float | str]] = [
     (3, 5),
     (6, "auto"),
 ]
-WIENER_SHAPES = [(2, 2), (3, 2), (3, 3), (4, 2), (1, 2), (2, 4), (4, 4), (3, 4)]  # poles and corners
+# Poles, corners, and whether the inputs are bent too.
+WIENER_SHAPES = [(2, 2, False), (3, 2, True), (3, 3, False), (4, 2, True), (3, 4, True), (1, 2, True), (2, 4, True)]
 ROWS_PER_TERM = 8
 CALL, TRAINING = 5e5, 1.2e7  # the work of a fit and of a training, however few their rows
 
@@ -122,11 +123,12 @@ class Proposals:
                 yield self._path("frols", basis, lags, (10, 20, 40), family="radial")
 
     def wiener_models(self) -> Iterator[Trial]:
-        for (order, corners), lags in itertools.product(WIENER_SHAPES, self.memories):
-            size = order + (order + 1) * len(self.race.folds.record.inputs) + 2 * corners + 2
+        for (order, corners, bent), lags in itertools.product(WIENER_SHAPES, self.memories):
+            size = order + (order + 1 + 2 * bent) * len(self.race.folds.record.inputs) + 2 * corners + 2
             cost = (self._width(lags) + 20) * (300 + 6e5 / self.rows)
-            label = f"Wiener, {order} poles, {corners} corners"
-            yield self._single("wiener", label, lags, size, cost, kind="wiener", order=order, corners=corners)
+            label = f"{'Hammerstein-' * bent}Wiener, order {order}, {corners} corners"
+            settings = {"kind": "wiener", "order": order, "corners": corners, "input_curve": bent}
+            yield self._single("wiener", label, lags, size, cost, **settings)
 
     def networks(self) -> Iterator[Trial]:
         """Small networks, as unlike as can be: one is a gamble, but their median is not."""

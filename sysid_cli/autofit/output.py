@@ -11,7 +11,7 @@ from sysid_cli.autofit.model import FittedModel
 from sysid_cli.autofit.residuals import Correlation
 from sysid_cli.autofit.search import Findings
 from sysid_cli.core.errors import InputError
-from sysid_cli.results.format import EARLIER, MANIFEST, PIECES
+from sysid_cli.results.format import EARLIER, FIGURES, MANIFEST, PIECES
 
 
 def check_folder(folder: Path) -> None:
@@ -38,8 +38,8 @@ def write_folder(
         write_report(draft, model, findings, tests, config)
         new = sorted(file.relative_to(draft) for file in draft.rglob("*") if file.is_file())
         with filelock.FileLock(folder / ".fit.lock"):
-            old = [file for file in new if (folder / file).exists()]
-            if any((folder / file).read_bytes() != (draft / file).read_bytes() for file in old):
+            old = [file for file in sorted({*new, Path(FIGURES, "close_up.png")}) if (folder / file).exists()]
+            if any(file not in new or (folder / file).read_bytes() != (draft / file).read_bytes() for file in old):
                 _set_aside(folder, old)
             for file in new:
                 (folder / file).parent.mkdir(exist_ok=True)

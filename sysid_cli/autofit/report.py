@@ -34,7 +34,9 @@ def write_report(folder: Path, model: FittedModel, findings: Findings, tests: li
         sheets[each.name].save(folder / TABLES)
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        plates = [_overlay(model, findings, "overlay", MAX_SAMPLES), _overlay(model, findings, "close_up", CLOSE_UP)]
+        plates = [_overlay(model, findings, "overlay", MAX_SAMPLES)]
+        if sum(map(len, findings.race.folds.scored)) >= 2 * CLOSE_UP:
+            plates.append(_overlay(model, findings, "close_up", CLOSE_UP))
         pictures = {plate.name: plate.save(folder / FIGURES, ["png"]) for plate in [*plates, _correlations(tests)]}
     equation = tables.equation_of(model).text()
     (folder / "equation.txt").write_text(equation + "\n", "utf-8")

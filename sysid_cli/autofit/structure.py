@@ -181,8 +181,8 @@ def _seasonal(record: Record, periods: list[int], starts: dict[str, int]) -> Ite
         yield Regressors(y=lags, u=window(record, 3, starts).u, calendar=detailed)
         if len(periods) > 1 and periods[0] <= 48:
             # The whole of the last day, and this time of day all through the last week.
-            days = [centre + shift for centre in range(periods[0], periods[1] + 1, periods[0]) for shift in (-1, 0, 1)]
-            lags = sorted({*lags, *range(1, periods[0], periods[0] // 25 + 1), *days})
+            daily = [centre + shift for centre in range(periods[0], periods[1] + 1, periods[0]) for shift in (-1, 0, 1)]
+            lags = sorted({*lags, *range(1, periods[0], periods[0] // 25 + 1), *daily})
             yield Regressors(y=lags, u=window(record, 3, starts).u, calendar=detailed)
 
 

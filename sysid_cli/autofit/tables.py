@@ -34,7 +34,7 @@ def leaderboard(model: FittedModel) -> Listing:
         f"{about['folds']} folds. Of {counts['tried']:,} candidates, {counts['diverged']:,} diverged and {dropped:,} "
         "were dropped early. These are the best of each family."
     )
-    header = ["Model", "Lags", "Size", "RMSE", "Worst fold", "NDEI", "Role"]
+    header = ["Model", "Lags or members", "Size", "RMSE", "Worst fold", "NDEI", "Role"]
     return Listing("leaderboard", caption, header, rows, about["leaderboard"], range(2, 6))
 
 

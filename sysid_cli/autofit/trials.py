@@ -71,7 +71,10 @@ def used_by(candidate: Candidate, record: Record) -> list[Column]:
 def _models(candidates: tuple[Candidate, ...], train: Regression, key: tuple[int, int, int]) -> Iterator[Model | None]:
     last = candidates[-1].method.identifier
     if len(candidates) == 1 or not isinstance(last, Selector):
-        name = zlib.crc32(json.dumps(candidates[-1].method.plain()).encode())
+        plain = candidates[-1].method.plain()
+        if isinstance(lags := plain["regressors"]["u"], dict):  # what the columns are called must not matter
+            plain["regressors"]["u"] = dict(enumerate(lags.values()))
+        name = zlib.crc32(json.dumps(plain).encode())
         rng = np.random.default_rng(np.random.SeedSequence(key[0], spawn_key=(*key[1:], name)))
         try:
             yield last.fit(train, rng)

@@ -5,15 +5,16 @@ them back do badly. The filter is trained as a transfer function, and kept as it
 """
 
 import itertools
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
 from sysid_cli.core.compilation import inlined
+from sysid_cli.core.elementary import tanh
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.interfaces import Identifier, Model
 from sysid_cli.core.lags import Column, Regression
@@ -32,6 +33,7 @@ class Wiener(Identifier):
 
     order: int = Field(default=2, ge=1, le=8, description="Poles of the filter. All inputs share them.")
     corners: int = Field(default=2, ge=1, le=20, description="Corners of the curve. A saturation has one at each end.")
+    input_curve: bool = Field(default=False, description="Also bend each input first: a Hammerstein-Wiener model.")
     starts: int = Field(default=8, ge=1, description="Random filters to start from. The best is trained to the end.")
     epochs: int = Field(default=40, ge=1, description="The most passes over the rows in that training.")
 
@@ -40,7 +42,7 @@ class Wiener(Identifier):
             raise InputError("a Wiener model needs lags of an input, such as regressors: {u: [0, 1, 2, 3]}.")
 
     def memory(self, columns: tuple[Column, ...], rows: int) -> int:
-        return 16 * rows * (len(columns) + 4 * self.corners)
+        return 32 * rows * (len(columns) + 4 * self.corners)
 
     def fit(self, train: Regression, rng: np.random.Generator) -> Model:
         self.check(train.columns, len(train))
@@ -50,25 +52,33 @@ class Wiener(Identifier):
         brief = replace(error, x=error.x[some], y=error.y[some])
         with np.errstate(all="ignore"):
             tries = [_descend(brief, brief.start(self.corners, rng), START_EPOCHS) for _ in range(self.starts)]
-            weights = _descend(error, min(tries, key=brief.mse), self.epochs)
-        gains = error.response(weights)[0] / scaling.x_scale
-        offset, (level, slope), bends, knots = -gains @ scaling.x_shift, *error.curve(weights)
-        line = np.array([offset, scaling.y_shift + scaling.y_scale * level, scaling.y_scale * slope])
-        return WienerModel(gains, line, scaling.y_scale * bends, knots.copy())
+            weights = min(tries, key=brief.mse)
+            if self.input_curve:
+                names = dict.fromkeys(column.signal for column in train.columns if column.role == "input")
+                owners = np.array([[column.signal == name for name in names] for column in train.columns], float)
+                error, weights = replace(error, owners=owners), np.append(weights, np.zeros(2 * len(names)))
+            weights = _descend(error, weights, self.epochs)
+        gains, ((level, slope), bends, knots) = error.response(weights)[0], error.curve(weights)
+        inputs = np.array([scaling.x_shift, scaling.x_scale, gains, *(gains * error.bending(weights))])
+        line = np.array([scaling.y_shift + scaling.y_scale * level, scaling.y_scale * slope])
+        return WienerModel(inputs, line, scaling.y_scale * bends, knots.copy())
 
     def restore(self, columns: tuple[Column, ...], state: dict[str, Any]) -> Model:
-        gains, line, bends, knots = (np.array(state[name], float) for name in ("gains", "line", "bends", "knots"))
-        if (gains.shape, line.shape, bends.shape, knots.shape) != ((len(columns),), (3,), *[(self.corners,)] * 2):
+        inputs, line, bends, knots = (np.array(state[name], float) for name in ("inputs", "line", "bends", "knots"))
+        if (inputs.shape, line.shape, bends.shape, knots.shape) != ((5, len(columns)), (2,), *[(self.corners,)] * 2):
             raise InputError("the stored weights do not fit the model's corners and regressors.")
-        return WienerModel(gains, line, bends, knots)
+        return WienerModel(inputs, line, bends, knots)
 
 
 @dataclass(frozen=True)
 class WienerModel(Model):
-    """With v = gains·x + offset, y = level + slope·v + Σ bend·(v − knot)·tanh(SHARPNESS·(v − knot))."""
+    """y = level + slope·v + Σ bend·(v − knot)·tanh(SHARPNESS·(v − knot)).
 
-    gains: Array
-    line: Array  # offset, level and slope
+    v = Σ a·z + b·tanh(z) + c·tanh²(z) over the regressors, where z = (x − shift)/scale.
+    """
+
+    inputs: Array  # rows of shift, scale, a, b and c
+    line: Array  # level and slope
     bends: Array
     knots: Array
 
@@ -79,13 +89,15 @@ class WienerModel(Model):
         return {name: values.tolist() for name, values in vars(self).items()}
 
     def compiled(self) -> tuple[Callable[[Any, Array], float], Any]:
-        return _predict, (self.gains, self.line, self.bends, self.knots)
+        return _predict, (self.inputs, self.line, self.bends, self.knots)
 
     def code(self, x: list[str], prefix: str) -> list[tuple[str, str]]:
-        offset, level, slope = self.line.tolist()
-        lines = [(f"{prefix}v", repr(offset))]
-        for index, (name, gain) in enumerate(zip(x, self.gains.tolist(), strict=True)):
-            lines.append((f"{prefix}v{index}", f"{lines[-1][0]} + ({gain!r}) * {name}"))
+        level, slope = self.line.tolist()
+        lines = [(f"{prefix}v", "0.0")]
+        for j, (name, (shift, scale, a, b, c)) in enumerate(zip(x, self.inputs.T.tolist(), strict=True)):
+            z = f"(({name} - ({shift!r})) / {scale!r})"
+            bent = f" + tanh({z}) * (({b!r}) + ({c!r}) * tanh({z}))" if b or c else ""
+            lines.append((f"{prefix}v{j}", f"{lines[-1][0]} + ({a!r}) * {z}{bent}"))
         v = lines[-1][0]
         parts = [f"({level!r}) + ({slope!r}) * {v}"]
         for bend, knot in zip(self.bends.tolist(), self.knots.tolist(), strict=True):
@@ -95,25 +107,28 @@ class WienerModel(Model):
 
 @inlined
 def _predict(parameters: Any, row: Array) -> float:
-    gains, line, bends, knots = parameters
-    v = line[0]
-    for j in range(len(gains)):
-        v += gains[j] * row[j]
-    y = line[1] + line[2] * v
+    inputs, line, bends, knots = parameters
+    v = 0.0
+    for j in range(len(row)):
+        z = (row[j] - inputs[0, j]) / inputs[1, j]
+        bent = tanh(z)
+        v += inputs[2, j] * z + bent * (inputs[3, j] + inputs[4, j] * bent)
+    y = line[0] + line[1] * v
     for j in range(len(knots)):
-        y += bends[j] * (v - knots[j]) * math.tanh(SHARPNESS * (v - knots[j]))
+        y += bends[j] * (v - knots[j]) * tanh(SHARPNESS * (v - knots[j]))
     return y
 
 
 @dataclass(frozen=True)
 class _Error:
-    """Of scaled rows. The weights are the denominator, the numerators, level and slope, the bends and the knots."""
+    """Of scaled rows. Weights: denominator, numerators, level and slope, bends, knots, the inputs' curves."""
 
     x: Array
     y: Array
     order: int
     # For each regressor and numerator weight: which sample of the poles' impulse response joins them, or -1.
     delays: Indices
+    owners: Array  # for each regressor and each input that is bent: 1 if it is a lag of that input
 
     @classmethod
     def of(cls, train: Regression, scaling: Scaling, order: int) -> "_Error":
@@ -122,7 +137,7 @@ class _Error:
         taps = [(name, first + shift) for name, first in firsts.items() for shift in range(order + 1)]
         delays = [[c.lag - lag if c.role == "input" and c.signal == name else -1 for name, lag in taps]
                   for c in train.columns]  # fmt: skip
-        return cls(scaling.x(train.x), scaling.y(train.y), order, np.maximum(delays, -1))
+        return cls(scaling.x(train.x), scaling.y(train.y), order, np.maximum(delays, -1), np.zeros((len(delays), 0)))
 
     def response(self, weights: Array) -> tuple[Array, Array]:
         """The gain of each regressor, and its derivatives by the denominator and the numerators."""
@@ -134,9 +149,23 @@ class _Error:
         return by_numerator @ numerators, np.column_stack([*by_denominator, by_numerator])
 
     def curve(self, weights: Array) -> tuple[Array, Array, Array]:
-        rest = weights[self.order + self.delays.shape[1] :]
+        rest = weights[self.order + self.delays.shape[1] : len(weights) - 2 * self.owners.shape[1]]
         corners = len(rest) // 2 - 1
         return rest[:2], rest[2 : 2 + corners], rest[2 + corners :]
+
+    def bending(self, weights: Array) -> Array:
+        """How much of tanh, and of its square, is added to each regressor."""
+        count = self.owners.shape[1]
+        return weights[len(weights) - 2 * count :].reshape(2, count) @ self.owners.T
+
+    @cached_property
+    def shapes(self) -> tuple[Array, ...]:
+        return ((bent := np.tanh(self.x)), bent**2) if self.owners.size else ()
+
+    def filtered(self, weights: Array, gains: Array) -> Array:
+        """The bent regressors times a vector of gains, or a matrix of them."""
+        pairs = zip(self.shapes, self.bending(weights), strict=False)
+        return sum((shape @ (share * gains.T).T for shape, share in pairs), self.x @ gains)
 
     def start(self, corners: int, rng: np.random.Generator) -> Array:
         """Random poles that die out within the lags, with the curve that suits them best."""
@@ -156,18 +185,20 @@ class _Error:
 
     def mse(self, weights: Array) -> float:
         (level, slope), bends, knots = self.curve(weights)
-        v = self.x @ self.response(weights)[0]
+        v = self.filtered(weights, self.response(weights)[0])
         errors = self.y - level - slope * v - ((d := v[:, None] - knots) * np.tanh(SHARPNESS * d)) @ bends
         return float(errors @ errors) / len(errors)
 
     def normal_equations(self, weights: Array) -> tuple[Array, Array]:
         (level, slope), bends, knots = self.curve(weights)
         gains, by_filter = self.response(weights)
-        v = self.x @ gains
+        v = self.filtered(weights, gains)
         sides = np.tanh(SHARPNESS * (d := v[:, None] - knots))
         turns = (sides + SHARPNESS * d * (1 - sides**2)) * bends
         steepness = slope + turns.sum(axis=1)
-        jacobian = np.column_stack([steepness[:, None] * (self.x @ by_filter), np.ones(len(v)), v, d * sides, -turns])
+        by_poles = steepness[:, None] * self.filtered(weights, by_filter)
+        by_curves = [steepness[:, None] * (shape @ (gains[:, None] * self.owners)) for shape in self.shapes]
+        jacobian = np.column_stack([by_poles, np.ones(len(v)), v, d * sides, -turns, *by_curves])
         errors = self.y - level - slope * v - (d * sides) @ bends
         return jacobian.T @ jacobian / len(v), errors @ jacobian / len(v)
 

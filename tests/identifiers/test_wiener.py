@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -32,6 +33,8 @@ def test_its_slope_matches_finite_differences():
     data = rows(np.abs)
     error = _Error.of(data, Scaling.of(data), 3)
     weights = error.start(2, np.random.default_rng(1)) * 1.05
+    owners = np.array([[column.signal == name for name in "uw"] for column in data.columns], float)
+    error, weights = replace(error, owners=owners), np.append(weights, [0.1, -0.2, 0.3, 0.2])
     steps = 1e-7 * np.eye(len(weights))
     numeric = [(error.mse(weights + step) - error.mse(weights - step)) / 2e-7 for step in steps]
     np.testing.assert_allclose(-2 * error.normal_equations(weights)[1], numeric, rtol=1e-4, atol=1e-6)
@@ -39,11 +42,18 @@ def test_its_slope_matches_finite_differences():
 
 def test_its_code_predicts_the_same():
     data = rows(np.abs)
-    model = fit({"kind": "wiener", "starts": 1}, data)
+    model = fit({"kind": "wiener", "starts": 1, "input_curve": True}, data)
     values = {f"x{j}": value for j, value in enumerate(data.x[7])}
     for name, expression in model.code(list(values), "m_"):
         values[name] = eval(expression, {"tanh": math.tanh}, values)
     assert values[name] == pytest.approx(model.predict(data.x)[7], abs=1e-12)
+
+
+def test_an_input_curve_learns_a_bent_actuator():
+    u = np.random.default_rng(0).standard_normal(600)
+    data = rows_of(Record(np.abs(lfilter([0, 0.3, 0.2], [1, -1.2, 0.5], np.tanh(u))), {"u": u}), LAGS)
+    plain, bent = (fit({"kind": "wiener", "input_curve": on}, data).predict(data.x) for on in (False, True))
+    assert np.std(bent - data.y) < 0.2 * np.std(plain - data.y)
 
 
 def test_it_needs_an_input():
