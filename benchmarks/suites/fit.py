@@ -19,6 +19,7 @@ from sysid_cli.core.errors import MissingData
 from sysid_cli.core.record import Array, Record
 from sysid_cli.data.datasets import DATASETS
 
+CORES = 2  # the default fit uses every core
 GRID = list(itertools.product((3, 5, 8), (2, 3), (6, 10, 15)))  # lags, degree and terms
 VALIDATION = 0.25
 MILLION = 1_000_000
@@ -83,11 +84,14 @@ def measure() -> Iterator[Row]:
         if tanks := at_hand("cascaded_tanks"):
             seconds, rmse = ours("cascaded_tanks", tanks, folder / "tanks")
             theirs, their_rmse = grid_search("cascaded_tanks", tanks)
-            peer, check = named("fastcan", "grid search"), f"test RMSE {rmse:.3f} V against {their_rmse:.3f} V"
-            yield Row("`sysid fit`, cascaded tanks", peer, seconds, theirs, 1, check)
+            peer, check = (
+                named("fastcan", "grid search, one process"),
+                f"test RMSE {rmse:.3f} V against {their_rmse:.3f} V",
+            )
+            yield Row("`sysid fit`, cascaded tanks, two cores", peer, seconds, theirs, 1, check)
             if silverbox := at_hand("silverbox"):
                 seconds, rmse = ours("silverbox", silverbox, folder / "silverbox")
-                work, check = "`sysid fit`, Silverbox, 65,062 rows", f"test RMSE {1000 * rmse:.3f} mV"
+                work, check = "`sysid fit`, Silverbox, 65,062 rows, two cores", f"test RMSE {1000 * rmse:.3f} mV"
                 yield Row(work, "that search of the tanks", seconds, theirs, 1 / 4, check)
         usage = run_fit(u, y, folder / "million")
         check = f"{usage.seconds:.0f} s; RMSE {load(folder / 'million').about['rmse']:.4f} with noise of 0.01"

@@ -70,7 +70,7 @@ def search(record: Record, settings: Settings, jobs: int, progress: bool = False
         race = Race(folds, settings.seed, workers, lambda _: None)
         proposals = Proposals(race, lags, memories, periods, budget)
         race.run(proposals.baselines())
-        work = budget.work * float(np.clip(len(rows) / 1000, 1, 9)) ** 0.5
+        work = budget.work * float(np.clip(len(rows) / 1000, 1, 16)) ** 0.5
         for name, propose, share in STAGES:
             bar.set_description_str(name)
             race.advance = functools.partial(advance, share)
