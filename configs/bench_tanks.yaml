@@ -58,3 +58,4 @@ claims:
     metric: free_run_mse
     lower: Evolving TS
     than: Linear ARX
+    reproduced: false

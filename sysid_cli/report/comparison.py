@@ -71,7 +71,7 @@ def _with_interval(metric: str, found: Estimate) -> str:
     if found.high - found.value > 1.5 * (found.value - found.low) or not found.value:
         return "{} [{}, {}]".format(*(format_metric(metric, value) for value in found[:3]))
     magnitude = math.floor(math.log10(abs(found.value)))
-    exponent = 0 if -4 < magnitude < 6 else magnitude
+    exponent = 0 if -5 < magnitude < 6 else magnitude
     value, half = found.value / 10.0**exponent, (found.high - found.low) / 2 / 10.0**exponent
     places = min(max(-math.floor(math.log10(half / 3)), 0), 8)
     text = f"{value:.{places}f} ± {half:.{places}f}"

@@ -59,8 +59,8 @@ def _draw(panel: Axes, results: Results, point: dict[str, Any], name: str) -> in
         runs, style = int(curve["runs"].iloc[0]), line_style(results.labels, label)
         if runs < point["runs"]:
             style["label"] += f" ({runs} of {point['runs']} runs)"
-        # A few runs need more smoothing than many.
-        drawn = DRAWN_POINTS // (1 if runs >= 20 and len(results.points) == 1 else 4)
+        # A few runs need more smoothing than many, and so do small panels.
+        drawn = DRAWN_POINTS // (1 if runs >= 100 and len(results.points) == 1 else 4 if runs >= 100 else 6)
         size = -(-len(curve) // drawn)
         steps, mean, error = (_binned(curve[column], size) for column in ("step", name, f"{name}_se"))
         width = max(width, size * int(np.median(np.diff(curve["step"])) if len(curve) > 1 else 1))

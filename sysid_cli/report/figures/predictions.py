@@ -14,7 +14,7 @@ from sysid_cli.results.stored import Results
 
 ORDER = 30
 MAX_SAMPLES = 1000  # more cannot be told apart
-MAX_CASES = 4
+MAX_CASES = 6
 PARTS = {"test": "the test rows", "second": "the second input"}
 
 
@@ -36,7 +36,7 @@ def make(results: Results) -> Iterator[Plate]:
             caption = f"{metric_title(way).capitalize()} prediction of {PARTS[part]} in the first run"
             caption += f", at {describe(points[0]['values'])}." if results.sweep and len(points) == 1 else "."
             caption += " The error is the measured output minus the prediction."
-            caption += f" The first {shown:,} samples are shown." if shown == MAX_SAMPLES else ""
+            caption += f" At most {shown:,} samples are shown." if shown == MAX_SAMPLES else ""
             if shown:
                 yield Plate(f"prediction_{way}" + ("" if part == "test" else f"_{part}"), caption, figure)
 
@@ -51,22 +51,24 @@ def _points(results: Results) -> list[dict[str, Any]]:
 
 def _layout(count: int) -> tuple[Figure, list[tuple[Axes, Axes]]]:
     """For each of `count` points, a panel and a lower one beneath it."""
-    columns = 2 if count % 2 == 0 else 1
-    rows = count // columns
+    columns = min(count, 2)
+    rows = -(-count // columns)
     figure, axes = grid(2 * rows, columns, 2.0 if rows == 1 else 1.45, height_ratios=[2, 1] * rows)
     pairs = list(zip(axes[0::2].flat, axes[1::2].flat, strict=True))
     for top, bottom in pairs:
         top.sharex(bottom)
         top.tick_params(labelbottom=False)
-    return figure, pairs
+    for spare in pairs[count] if count < len(pairs) else ():
+        spare.set_visible(False)
+    return figure, pairs[:count]
 
 
 def _draw(top: Axes, bottom: Axes, results: Results, point: dict[str, Any], part: str, way: str) -> int:
     """Returns how many samples are shown."""
-    shown = 0
+    shown, start = 0, (point["change_at"] or 0) - MAX_SAMPLES // 2  # a change of the plant is what to look at
     for label in results.labels:
         rows = results.rows("predictions", point, label)
-        rows = rows[rows["part"] == part].head(MAX_SAMPLES)
+        rows = rows[(rows["part"] == part) & (rows["step"] >= start)].head(MAX_SAMPLES)
         if rows[way].isna().all():
             continue
         if not shown:

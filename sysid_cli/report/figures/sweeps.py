@@ -80,13 +80,22 @@ def _draw(panel: Axes, results: Results, points: list[dict[str, Any]], key: str,
         panel.plot(at[lacking], mean[lacking], style["marker"], color=style["color"], markerfacecolor="white")
         means += list(mean[np.isfinite(mean)])
     if not numeric:
-        crowded = sum(len(as_text(value)) + 2 for value in values) > 100 / panel.get_gridspec().ncols  # type: ignore[union-attr]
-        turned: dict[str, Any] = {"rotation": 25, "ha": "right"} if crowded else {}
-        panel.set_xticks(x, [for_plot(as_text(value), 32) for value in values], **turned)
-        panel.grid(False, axis="x")
+        _label_categories(panel, [for_plot(as_text(value), 32) for value in values])
     elif x[0] > 0 and x[-1] >= 50 * x[0]:
         panel.set_xscale("log")
     elif len(x) <= 8:
         panel.set_xticks(x, minor=bool(np.diff(x).min() < np.ptp(x) / 8))
     if means and metric.endswith(("mse", "ndei")) and not in_decibels(metric) and 0 < 20 * min(means) < max(means):
         panel.set_yscale("log")
+
+
+def _label_categories(panel: Axes, names: list[str]) -> None:
+    room = 100 / panel.get_gridspec().ncols / len(names)  # type: ignore[union-attr]
+    fits = max(map(len, names)) + 1 <= room  # in characters
+    slanted: dict[str, Any] = {"rotation": 30, "ha": "right"} if room > 8 else {"rotation": 90}
+    panel.set_xticks(range(len(names)), names, **({} if fits else slanted))
+    # The lines go between the categories, to show which markers belong together.
+    panel.set_xticks(np.arange(len(names) + 1) - 0.5, minor=True)
+    panel.tick_params(axis="x", which="minor", length=0)
+    panel.grid(False, axis="x")
+    panel.grid(True, axis="x", which="minor")
