@@ -8,6 +8,7 @@ import ctypes
 import functools
 import multiprocessing
 import os
+import pickle
 import queue
 import signal
 import sys
@@ -17,7 +18,6 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from multiprocessing.reduction import ForkingPickler
 from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
@@ -115,7 +115,7 @@ class _Pool(Workers):
         return worker
 
     def _call(self, call: Callable[[], Any]) -> Any:
-        request, worker = ForkingPickler.dumps(call), self.idle.get()
+        request, worker = pickle.dumps(call), self.idle.get()
         try:
             for _ in range(TRIES):
                 try:
@@ -129,7 +129,7 @@ class _Pool(Workers):
                 raise WorkerDied(f"a worker process crashed or ran out of memory, {TRIES} times in a row")
         finally:
             self.idle.put(worker)
-        value, error = ForkingPickler.loads(reply)
+        value, error = pickle.loads(reply)
         if error is not None:
             raise error
         return value
@@ -149,10 +149,10 @@ def _serve(pipe: Any) -> None:
 
 def _answer(request: bytes) -> Any:
     try:
-        return ForkingPickler.dumps((ForkingPickler.loads(request)(), None))
+        return pickle.dumps((pickle.loads(request)(), None))
     except Exception as error:
         error.add_note(f"In a worker: {traceback.format_exc()}")
-        return ForkingPickler.dumps((None, error))
+        return pickle.dumps((None, error))
     finally:
         sys.stdout.flush()  # the process will be killed, not asked to end
 
