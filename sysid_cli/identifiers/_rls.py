@@ -17,7 +17,7 @@ from pydantic import Field
 
 from sysid_cli.core.compilation import inlined, specialise_inlined
 from sysid_cli.core.elementary import atanh
-from sysid_cli.core.filtering import AdaptiveFilter, Update, dot
+from sysid_cli.core.filtering import AdaptiveFilter, Update
 from sysid_cli.core.lanes import Real, any_lane, at_least, at_most, like, where
 from sysid_cli.core.record import Array
 
@@ -77,8 +77,7 @@ def _update(settings: Any, memory: Any, w: Any, x: Any, d: Real, y: Real, f: Rea
     detector, px, peak, ceiling, p = _parts(memory, len(w))
     if _passes_a_ceiling(p, x, peak, ceiling):
         _limit_variance(p, peak, ceiling, px)
-    _multiply(p, x, px)
-    q = dot(x, px)
+    q = _multiply(p, x, px)
     a, weighted_error = weigh(d, y, f, q, forgetting)  # noqa: F821
     inverse = 1.0 / (forgetting + a * q)
     move = weighted_error * inverse
@@ -92,23 +91,26 @@ def _update(settings: Any, memory: Any, w: Any, x: Any, d: Real, y: Real, f: Rea
 
 
 @inlined
-def _multiply(p: Any, x: Any, px: Any) -> None:
-    """px = P·x"""
+def _multiply(p: Any, x: Any, px: Any) -> Real:
+    """Sets px = P·x, and returns xᵀPx."""
     # Here and below, rows go in pairs, which halves the loops and the traffic on the vector. An odd count
     # leaves row 0 to go alone. Unsigned indices spare numba a test for negative ones.
     first = upper = uint64(len(x) % 2)
     px[0] = p[0] * x[0]
+    half = px[0] * x[0] * (0.5 * first)  # of xᵀPx: the terms below the diagonal, and half of those on it
     for i in range(first, uint64(len(x)), TWO):
         lower, xa, xb = upper + i + ONE, x[i], x[i + ONE]
-        a = p[upper + i] * xa + p[lower + i] * xb
-        b = p[lower + i] * xa + p[lower + i + ONE] * xb
+        a = own_a = p[upper + i] * xa + p[lower + i] * xb
+        b = own_b = p[lower + i] * xa + p[lower + i + ONE] * xb
         for j in range(i):
             pa, pb = p[upper + j], p[lower + j]
             a += pa * x[j]
             b += pb * x[j]
             px[j] += pa * xa + pb * xb
         px[i], px[i + ONE] = a, b
+        half += xa * (a - 0.5 * own_a) + xb * (b - 0.5 * own_b)
         upper = lower + i + TWO
+    return 2.0 * half
 
 
 @inlined
