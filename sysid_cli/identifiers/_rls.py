@@ -21,8 +21,9 @@ from sysid_cli.core.filtering import AdaptiveFilter, Update
 from sysid_cli.core.lanes import Real, any_lane, at_least, at_most, like, where
 from sysid_cli.core.record import Array
 
-# weigh(d, y, f, q, λ) gives a and the product a·e, which stays finite when a is 0.
-Weighing = Callable[[Real, Real, Real, Real, float], tuple[Real, Real]]
+# weigh(d, c, z, y, f, q, λ) gives a and the product a·e, which stays finite when a is 0.
+# c is the target d clipped into the range of tanh, z = atanh c, y = w·x, and f is the prediction.
+Weighing = Callable[[Real, Real, Real, Real, Real, Real, float], tuple[Real, Real]]
 weigh: Weighing
 
 ONE, TWO = np.uint64(1), np.uint64(2)
@@ -59,13 +60,6 @@ class RecursiveLeastSquares(AdaptiveFilter):
 
 
 @inlined
-def linearise(d: Real) -> tuple[Real, Real]:
-    """The target clipped into the range of tanh, and the linear output that would give it."""
-    clipped = at_most(at_least(d, -CLIP), CLIP)
-    return clipped, atanh(clipped)
-
-
-@inlined
 def _parts(memory: Any, n: int) -> tuple[Any, Any, Any, Any, Any]:
     """The detector's three numbers, room for Px, each input's peak power, each variance's ceiling, and P."""
     rest = memory[3:]
@@ -74,11 +68,14 @@ def _parts(memory: Any, n: int) -> tuple[Any, Any, Any, Any, Any]:
 
 def _update(settings: Any, memory: Any, w: Any, x: Any, d: Real, y: Real, f: Real) -> None:
     forgetting, initial, restart = settings
+    # This comes first, so that the processor works on it and on the prediction's tanh at once.
+    c = at_most(at_least(d, -CLIP), CLIP)
+    z = atanh(c)
     detector, px, peak, ceiling, p = _parts(memory, len(w))
     if _passes_a_ceiling(p, x, peak, ceiling):
         _limit_variance(p, peak, ceiling, px)
     q = _multiply(p, x, px)
-    a, weighted_error = weigh(d, y, f, q, forgetting)  # noqa: F821
+    a, weighted_error = weigh(d, c, z, y, f, q, forgetting)  # noqa: F821
     inverse = 1.0 / (forgetting + a * q)
     move = weighted_error * inverse
     for i in range(len(w)):

@@ -2,7 +2,7 @@
 
 from sysid_cli.core.compilation import inlined
 from sysid_cli.core.lanes import Real
-from sysid_cli.identifiers._rls import RecursiveLeastSquares, Weighing, linearise
+from sysid_cli.identifiers._rls import RecursiveLeastSquares, Weighing
 
 
 class InverseRls(RecursiveLeastSquares):
@@ -13,7 +13,6 @@ class InverseRls(RecursiveLeastSquares):
 
 
 @inlined
-def _weigh(d: Real, y: Real, f: Real, q: Real, forgetting: float) -> tuple[Real, Real]:
+def _weigh(d: Real, c: Real, z: Real, y: Real, f: Real, q: Real, forgetting: float) -> tuple[Real, Real]:
     """a = 1, e = atanh d − y"""
-    _, z = linearise(d)
     return 1.0, z - y

@@ -5,7 +5,7 @@ from sysid_cli.core.elementary import tanh
 from sysid_cli.core.interfaces import Plant
 from sysid_cli.core.lanes import Real, where
 from sysid_cli.core.record import Array
-from sysid_cli.identifiers._rls import RecursiveLeastSquares, Weighing, linearise
+from sysid_cli.identifiers._rls import RecursiveLeastSquares, Weighing
 
 STEPS = 4
 
@@ -26,9 +26,8 @@ class IteratedRls(RecursiveLeastSquares):
 
 
 @inlined
-def _weigh(d: Real, y: Real, f: Real, q: Real, forgetting: float) -> tuple[Real, Real]:
+def _weigh(d: Real, c: Real, z: Real, y: Real, f: Real, q: Real, forgetting: float) -> tuple[Real, Real]:
     """a = g², e = (d − tanh m)/g + m − y, with g the slope at the m that minimises (d − tanh m)² + λ(m − y)²/q"""
-    c, z = linearise(d)
     # Both costs are multiplied by q, which is 0 for a zero input.
     from_target = q * (d - c) * (d - c) + forgetting * (z - y) * (z - y) < q * (d - f) * (d - f)
     m, output = where(from_target, z, y), where(from_target, c, f)

@@ -13,7 +13,7 @@ class NlRls(RecursiveLeastSquares):
 
 
 @inlined
-def _weigh(d: Real, y: Real, f: Real, q: Real, forgetting: float) -> tuple[Real, Real]:
+def _weigh(d: Real, c: Real, z: Real, y: Real, f: Real, q: Real, forgetting: float) -> tuple[Real, Real]:
     """a = g², e = (d − f)/g, with the slope g = 1 − f²"""
     slope = 1.0 - f * f
     return slope * slope, slope * (d - f)

@@ -16,6 +16,6 @@ class Rls(RecursiveLeastSquares):
 
 
 @inlined
-def _weigh(d: Real, y: Real, f: Real, q: Real, forgetting: float) -> tuple[Real, Real]:
+def _weigh(d: Real, c: Real, z: Real, y: Real, f: Real, q: Real, forgetting: float) -> tuple[Real, Real]:
     """a = 1, e = d − y"""
     return 1.0, d - y

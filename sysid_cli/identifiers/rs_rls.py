@@ -9,7 +9,7 @@ from pydantic import Field
 
 from sysid_cli.core.compilation import inlined
 from sysid_cli.core.lanes import Real, magnitude, where
-from sysid_cli.identifiers._rls import RecursiveLeastSquares, Weighing, linearise
+from sysid_cli.identifiers._rls import RecursiveLeastSquares, Weighing
 
 
 class RsRls(RecursiveLeastSquares):
@@ -24,9 +24,8 @@ class RsRls(RecursiveLeastSquares):
 
 
 @inlined
-def _by_secant(d: Real, y: Real, f: Real, q: Real, forgetting: float) -> tuple[Real, Real]:
+def _by_secant(d: Real, c: Real, z: Real, y: Real, f: Real, q: Real, forgetting: float) -> tuple[Real, Real]:
     """a = ((c − f)/(z − y))², e = z − y"""
-    c, z = linearise(d)
     error = z - y
     # Where the two points nearly meet, the secant is rounding noise and the tangent is its limit.
     slope = where(magnitude(error) > 1e-8, (c - f) / error, 1.0 - f * f)
@@ -34,8 +33,7 @@ def _by_secant(d: Real, y: Real, f: Real, q: Real, forgetting: float) -> tuple[R
 
 
 @inlined
-def _by_target(d: Real, y: Real, f: Real, q: Real, forgetting: float) -> tuple[Real, Real]:
+def _by_target(d: Real, c: Real, z: Real, y: Real, f: Real, q: Real, forgetting: float) -> tuple[Real, Real]:
     """a = (1 − c²)², e = z − y"""
-    c, z = linearise(d)
     slope = 1.0 - c * c
     return slope * slope, slope * slope * (z - y)
