@@ -19,7 +19,7 @@ Item = TypeVar("Item")
 # Okabe and Ito's colours for colour-blind readers, without their faint yellow, and two of Paul Tol's.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#777777"]
 DASHES = ["-", (0, (5, 1.5)), (0, (6, 1.2, 1.2, 1.2)), (0, (1.5, 1))]
-MARKERS = "osD^vP<X>"
+MARKERS = "osD^vP<X>*"
 WIDTH = 7.2  # inches: the text width of a two-column paper
 
 STYLE: dict[Any, Any] = {
