@@ -58,7 +58,8 @@ def _best(found: list[tuple[int, Estimate]]) -> list[int]:
 
 def _text(metric: str, found: Estimate, point: dict[str, Any]) -> str:
     text = format_metric(metric, found.value)
-    if found.low < found.high and metric != SAMPLES_TO_FLOOR:
+    # Equal runs, as on a single record, leave an interval of mere rounding error.
+    if found.high - found.low > 1e-9 * abs(found.value) and metric != SAMPLES_TO_FLOOR:
         if in_decibels(metric):
             text += f" ± {(decibels(found.high) - decibels(found.low)) / 2:.1f}"
         else:

@@ -2,6 +2,8 @@ import pandas as pd
 import pytest
 from support import SMALL, run, sysid
 
+from sysid_cli.report.comparison import comparison
+
 
 def test_plot_makes_figures_tables_and_one_self_contained_page(tmp_path):
     claim = "claims=[{says: RS wins, metric: steady_emse, lower: RS, than: NLMS}]"
@@ -22,3 +24,8 @@ def test_plot_makes_figures_tables_and_one_self_contained_page(tmp_path):
     assert summary["steady_emse_runs"].tolist() == means["count"].tolist()
     assert r"\toprule" in (results.folder / "tables/summary.tex").read_text("utf-8")
     assert "| 30 | Wild | 20 diverged | n/a |" in (results.folder / "tables/summary.md").read_text("utf-8")
+
+
+def test_runs_that_are_all_equal_get_no_interval(tmp_path):
+    results = run(tmp_path, "{runs: 10, plant: hong, evaluate: holdout, identifiers: [rls, nlms, least_squares]}")
+    assert "±" not in "".join(map(str, comparison(results, "name", "", results.headline).rows))
