@@ -53,17 +53,21 @@ def export(model: FittedModel, to: str, name: str = "model") -> str:
         inputs=[*model.inputs, *clock],
         lag=model.lag,
         limits=model.limits,
+        hidden=max(member.model.hidden for member in model.members),
         members=[_function(model, member, clock) for member in model.members],
     )
 
 
 def _function(model: FittedModel, member: Member, clock: list[str]) -> dict[str, Any]:
-    lines = member.model.code([f"x[{index}]" for index in range(len(member.columns))], "v_")
+    width, hidden = len(member.columns), member.model.hidden
+    x = [f"x[{index}]" for index in range(width)]
+    lines = member.model.code(x + [f"hidden[{index}]" for index in range(hidden)], "v_")
     if lines is None:
         remedy = " Add --equation to export the equation that is saved beside it." if model.equation else ""
         raise InputError(f"a {member.identifier.kind()} model cannot be exported as code.{remedy}")
     regressors = [_regressor(column, model.inputs, clock) for column in member.columns]
-    return {"kind": member.identifier.kind(), "regressors": regressors, "lines": lines}
+    carried = {"start": member.model.start_code(x), "next": [name for name, _ in lines[-1 - hidden : -1]]}
+    return {"kind": member.identifier.kind(), "regressors": regressors, "lines": lines, **carried}
 
 
 def _regressor(column: Column, inputs: tuple[str, ...], clock: list[str]) -> str:

@@ -62,6 +62,15 @@ class Model(ABC):
 
     remark: str = ""  # what the user should know about this fit
 
+    @property
+    def hidden(self) -> int:
+        """How many numbers it carries from one sample to the next.
+
+        They follow the regressors in the row of its `compiled` helper, which overwrites them. At a start they are NaN.
+        In `code` they follow the regressors too, and the lines just before the prediction are their next values.
+        """
+        return 0
+
     @abstractmethod
     def predict(self, x: Array) -> Array:
         """One prediction for each row of regressors. The model does not change."""
@@ -81,9 +90,13 @@ class Model(ABC):
         """The model as assignments (name, expression) that are valid in both Python and C, for export.
 
         `x` names the regressors, every new name starts with `prefix`, and the last is the prediction.
-        Expressions hold only float literals, earlier names, + - * / ( ), `exp` and `tanh`.
+        Expressions hold only float literals, earlier names, + - * / ( ), `exp`, `tanh`, `sqrt`, `fmin` and `fmax`.
         """
         return None
+
+    def start_code(self, x: list[str]) -> list[str]:
+        """For export: an expression of the regressors for each `hidden` number, to start from."""
+        return []
 
     def metrics(self, test: Regression) -> dict[str, float]:
         """Columns that this model adds to the trials table, such as `size`."""

@@ -3,23 +3,40 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
+from typing import Protocol
 
 import numpy as np
 
 from sysid_cli.core.record import Array
-from sysid_cli.core.sensitivities import SimulationError
 
 EXACT = 1e-28  # a scaled MSE that is only rounding
 LEAST_DAMPING, MOST_DAMPING = 1e-15, 1e8
 # An estimate of the decay costs a matrix inverse. One made before the weights have grown would keep them at zero.
 ESTIMATE_EVERY = 5
 LEAST_DECAY, MOST_DECAY = 1e-3, 1e3
+STALL = 10  # epochs over which progress is judged
+
+
+class SumOfSquares(Protocol):
+    """An error to lower: the mean over so many rows, with JᵀJ and Jᵀe as means too."""
+
+    def __len__(self) -> int: ...
+
+    def mse(self, weights: Array, /) -> float: ...
+
+    def normal_equations(self, weights: Array, /) -> tuple[Array, Array]: ...
 
 
 def cost(mse: float, weights: Array, decay: Array) -> float:
     """What training lowers. By the logarithm, decay counts in proportion to the error and spares an exact fit."""
     return math.log(mse + EXACT) + float(decay @ np.square(weights))
+
+
+def stalled(costs: list[float], tolerance: float) -> bool:
+    """Whether the last epochs changed the error by less than this share each."""
+    recent = costs[-1 - STALL :]
+    return len(costs) > STALL and max(recent) - min(recent) < STALL * tolerance
 
 
 @dataclass
@@ -30,7 +47,7 @@ class LevenbergMarquardt:
     damping: float = 0.01  # after the last good step: the next stage goes on from it
     steps: int = 0
 
-    def __call__(self, error: SimulationError, weights: Array, decay: Array) -> Iterator[tuple[Array, float]]:
+    def __call__(self, error: SumOfSquares, weights: Array, decay: Array) -> Iterator[tuple[Array, float]]:
         mse = error.mse(weights)
         for epoch in count():
             curvature, slope = error.normal_equations(weights)
@@ -56,6 +73,15 @@ class LevenbergMarquardt:
             self.steps += 1
             weights, mse = trial, trial_mse
             yield weights, mse
+
+    def descend(self, error: SumOfSquares, start: Array, decay: Array, epochs: int, tolerance: float = 0.0) -> Array:
+        """The weights after so many steps, or once they have stalled."""
+        weights, costs = start, []
+        for weights, mse in islice(self(error, start, decay), epochs):
+            costs.append(cost(mse, weights, decay))
+            if stalled(costs, tolerance):
+                break
+        return weights
 
 
 def likeliest_decay(curvature: Array, ridge: Array, weights: Array, rows: int) -> float:

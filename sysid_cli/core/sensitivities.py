@@ -4,9 +4,8 @@ When predictions are fed back, a weight acts directly and through each earlier p
 dŷ[k]/dw = ∂f/∂w + Σ ∂f/∂y[k−lag] · dŷ[k−lag]/dw.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,12 +14,8 @@ from sysid_cli.core.compilation import specialise
 from sysid_cli.core.lags import Regression
 from sysid_cli.core.lanes import numbers
 from sysid_cli.core.record import Array, Indices
+from sysid_cli.core.run_error import BLOCK, RunError, depths_of, guarded
 from sysid_cli.core.scaling import Scaling
-
-BLOCK = 512  # rows of the Jacobian that are held at once
-# A model without limits of its own is held this many spans from the data while it trains. That keeps the error
-# of an unstable start finite, and is too far out for a fit to make use of.
-GUARD = 10.0
 
 # These stand for a model's helpers in the template below.
 value: Callable[[Any, Array, Array], float]
@@ -42,14 +37,11 @@ class Differentiable(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SimulationError:
-    """The error of a model on scaled rows. It starts again from measurements at gaps and every `horizon` rows."""
+class SimulationError(RunError):
+    """Of a model that feeds its predictions back."""
 
     model: Differentiable
-    x: Array
-    y: Array
     lags: Indices  # of each regressor that is a past output; 0 for the others
-    depths: Indices  # for each row, how many rows were predicted since the last start
     limits: tuple[float, float]
 
     @classmethod
@@ -57,57 +49,13 @@ class SimulationError:
         """The free-run error."""
         x, y = np.ascontiguousarray(scaling.x(rows.x)), scaling.y(rows.y)
         lags = np.array([column.lag if column.role == "output" else 0 for column in rows.columns])
-        index = np.arange(len(y))
-        starts = np.where(np.diff(rows.rows, prepend=-2) != 1, index, 0)
-        depths = (index - np.maximum.accumulate(starts)) * lags.any()
-        guard = GUARD * (float(np.ptp(y)) or 1.0)
-        return cls(model, x, y, lags, depths, model.limits or (y.min() - guard, y.max() + guard))
+        return cls(x, y, depths_of(rows) * lags.any(), model, lags, model.limits or guarded(y))
 
-    def __len__(self) -> int:
-        return len(self.y)
+    @property
+    def block(self) -> int:
+        return max(BLOCK, int(self.lags[self.lags < self.horizon].max(initial=0)) + 1)
 
-    @cached_property
-    def horizon(self) -> int:
-        """The longest run between two starts."""
-        return int(self.depths.max()) + 1
-
-    def restarted(self, horizon: int | None) -> Self:
-        return self if horizon is None or horizon >= self.horizon else replace(self, depths=self.depths % horizon)
-
-    def thinned(self, rows: int) -> Self:
-        """About so many of the rows, in whole runs from all over the record."""
-        runs = np.cumsum(self.depths == 0) - 1
-        # Multiples of the golden ratio spread evenly, and never fall in step with a periodic signal.
-        keep = runs * 0.6180339887498949 % 1.0 < rows / len(self)
-        return replace(self, x=self.x[keep], y=self.y[keep], depths=self.depths[keep])
-
-    def predictions(self, weights: Array) -> Array:
-        predictions = np.empty(len(self))
-        self._walk(weights, 0, len(self), predictions, np.empty((0, 0)))
-        return predictions
-
-    def mse(self, weights: Array) -> float:
-        errors = self.y - self.predictions(weights)
-        return float(errors @ errors) / len(self)
-
-    def blocks(self, weights: Array) -> Iterator[tuple[Array, Array]]:
-        """The Jacobian of the predictions, and the errors, a few rows at a time. Each overwrites the last."""
-        reach = int(self.lags[self.lags < self.horizon].max(initial=0))
-        jacobian, predictions = np.empty((max(BLOCK, reach + 1), len(weights))), np.empty(len(self))
-        for start in range(0, len(self), len(jacobian)):
-            stop = min(start + len(jacobian), len(self))
-            self._walk(weights, start, stop, predictions, jacobian)
-            yield jacobian[: stop - start], self.y[start:stop] - predictions[start:stop]
-
-    def normal_equations(self, weights: Array) -> tuple[Array, Array]:
-        """JᵀJ and Jᵀe, as means over the rows."""
-        curvature, slope = np.zeros((len(weights), len(weights))), np.zeros(len(weights))
-        for jacobian, errors in self.blocks(weights):
-            curvature += jacobian.T @ jacobian
-            slope += errors @ jacobian
-        return curvature / len(self), slope / len(self)
-
-    def _walk(self, weights: Array, start: int, stop: int, predictions: Array, jacobian: Array) -> None:
+    def walk(self, weights: Array, start: int, stop: int, predictions: Array, jacobian: Array) -> None:
         walk = specialise(_simulation_error, value=self.model.value, derivatives=self.model.derivatives)
         row, by_row = np.empty((2, len(self.lags)))
         rows = (self.x, self.lags, self.depths, float(self.limits[0]), float(self.limits[1]))

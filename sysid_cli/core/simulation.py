@@ -7,7 +7,7 @@ import numpy as np
 
 from sysid_cli.core.compilation import bind, specialise
 from sysid_cli.core.interfaces import Model
-from sysid_cli.core.lags import Column, lagged
+from sysid_cli.core.lags import Column, Regression, lagged
 from sysid_cli.core.metrics import sane_range
 from sysid_cli.core.record import Array, Indices, Record
 
@@ -32,6 +32,7 @@ def simulate(
 
     With a `horizon`, it starts again from measurements every so many rows. It does so too after a break
     or a missing input. It stops at the first prediction outside `limits`, by default far outside the data.
+    A hidden state has followed all the measurements before each start.
     """
     lags = np.array([column.lag if column.role == "output" else 0 for column in columns])
     low, high = limits or sane_range(record.y)
@@ -40,9 +41,21 @@ def simulate(
         loop, parameters = specialise(_free_run, predict_row=compiled[0]), compiled[1]
     else:
         loop, parameters = bind(_free_run, predict_row=lambda _, row: model.predict(row[None])[0]), None
-    x, every = lagged(record, columns), horizon or len(record) + 1
-    stop = loop(parameters, x, lags, record.ages(), rows.start, rows.stop, every, float(low), float(high), y)
+    x, states = lagged(record, columns), np.full((len(record), model.hidden), np.nan)
+    given = (x, lags, record.ages(), states, np.empty(len(columns) + model.hidden))
+    if model.hidden:
+        followed = min(rows.stop if horizon else rows.start + 1, len(record))
+        loop(parameters, given, 0, followed, 1, -np.inf, np.inf, y.copy())
+    stop = loop(parameters, given, rows.start, rows.stop, horizon or len(record) + 1, float(low), float(high), y)
     return Simulation(y, stop if stop < rows.stop else None)
+
+
+def one_step(model: Model, rows: Regression) -> Array:
+    """The predictions of these rows from the measurements before each."""
+    if not model.hidden:
+        return model.predict(rows.x)
+    span = range(rows.rows[0], rows.rows[-1] + 1)
+    return simulate(model, rows.record, rows.columns, span, 1, (-np.inf, np.inf)).y[rows.rows]
 
 
 def predict_rows(compiled: tuple[Callable[[Any, Array], float], Any], x: Array) -> Array:
@@ -59,9 +72,7 @@ def _each_row(parameters: Any, x: Array, y: Array) -> None:
 
 def _free_run(
     parameters: Any,
-    x: Array,
-    lags: Indices,
-    ages: Indices,
+    given: tuple[Array, Indices, Indices, Array, Array],
     start: int,
     stop: int,
     horizon: int,
@@ -69,21 +80,31 @@ def _free_run(
     high: float,
     y: Array,
 ) -> int:
-    """Fills `y` and overwrites `x`. Returns the row at which the model blew up, or else `stop`."""
+    """Fills `y`. Returns the row at which the model blew up, or else `stop`.
+
+    A start takes the hidden state from `states`, if it is known, and each row leaves its own there.
+    """
+    x, lags, ages, states, row = given
+    width = len(lags)
+    row[:] = np.nan
     origin = restart = start
     for k in range(start, stop):
         if k == restart:
             origin, restart = k, k + horizon
-        row = x[k]
         complete = True
-        for j in range(len(lags)):
+        for j in range(width):
+            row[j] = x[k, j]
             # A prediction also stands in for a missing measurement, but never across a break.
             if 0 < lags[j] <= ages[k] and (k - lags[j] >= origin or np.isnan(row[j])):
                 row[j] = y[k - lags[j]]
             complete &= not np.isnan(row[j])
         if not complete:
-            origin = k + 1
+            origin, row[width:] = k + 1, np.nan
             continue
+        for i in range(states.shape[1]):
+            if k == origin and not np.isnan(states[k, i]):
+                row[width + i] = states[k, i]
+            states[k, i] = row[width + i]
         prediction = predict_row(parameters, row)  # noqa: F821
         if not low <= prediction <= high:
             return k

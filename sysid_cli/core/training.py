@@ -11,7 +11,7 @@ from pydantic import Field
 
 from sysid_cli.core.errors import Diverged, InputError
 from sysid_cli.core.lags import Regression
-from sysid_cli.core.marquardt import EXACT, LevenbergMarquardt, cost
+from sysid_cli.core.marquardt import EXACT, LevenbergMarquardt, cost, stalled
 from sysid_cli.core.record import Array
 from sysid_cli.core.scaling import Scaling
 from sysid_cli.core.sensitivities import Differentiable, SimulationError
@@ -25,7 +25,6 @@ HORIZONS = (1, 16, 256)
 # The way to the minimum is found on this many rows for each weight. All the rows only finish the fit.
 ROWS_PER_WEIGHT, FEWEST_ROWS = 10, 2000
 FINISHING = 0.2  # the share of the epochs that it may take for that
-STALL = 10  # epochs over which progress is judged
 
 # Given an error, weights and the decay of each: the weights and their MSE after each epoch.
 Optimiser = Callable[[SimulationError, Array, Array], Iterator[tuple[Array, float]]]
@@ -50,15 +49,8 @@ def limits_of(y: Array, margin: Margin | None) -> tuple[float, float] | None:
 
 
 def limits_code(value: str, limits: tuple[float, float] | None, prefix: str) -> list[tuple[str, str]]:
-    """Assignments for `Model.code`, of which the last is the variable `value` held between the limits."""
-    lines = []
-    for end, sign, limit in zip(("low", "high"), "-+", map(float, limits or ()), strict=False):
-        # Exported expressions cannot compare, but so steep a tanh is exactly a step.
-        beyond = f"{prefix}too_{end}"
-        lines.append((beyond, f"0.5 {sign} 0.5 * tanh(1e+100 * ({value} - ({limit!r})))"))
-        lines.append((prefix + end, f"(1.0 - {beyond}) * {value} + {beyond} * ({limit!r})"))
-        value = prefix + end
-    return lines
+    """For `Model.code`: an assignment that holds the variable `value` between the limits, if there are any."""
+    return [(f"{prefix}held", f"fmin(fmax({value}, {float(limits[0])!r}), {float(limits[1])!r})")] if limits else []
 
 
 @dataclass(frozen=True)
@@ -135,7 +127,6 @@ class Training:
             score = check.mse(weights) if check else -math.inf
             if score <= lowest:
                 best, lowest, best_epoch = weights, score, epoch
-            stalled = epoch >= STALL and np.ptp(costs[-1 - STALL :]) < STALL * self.tolerance
-            if stalled or epoch - best_epoch >= self.patience:
+            if stalled(costs, self.tolerance) or epoch - best_epoch >= self.patience:
                 break
         return best

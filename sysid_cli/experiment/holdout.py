@@ -9,7 +9,7 @@ from sysid_cli.core.interfaces import Model
 from sysid_cli.core.lags import Column, Regression, regression
 from sysid_cli.core.metrics import mse, ndei, sane_range
 from sysid_cli.core.record import Table
-from sysid_cli.core.simulation import simulate
+from sysid_cli.core.simulation import one_step, simulate
 from sysid_cli.experiment.batch import MAX_PREDICTIONS, Batch
 from sysid_cli.experiment.evaluation import Evaluation, Part
 from sysid_cli.experiment.method import Method
@@ -29,7 +29,7 @@ def score(batch: Batch, method: Method) -> Piece:
     # The model gets a record that ends with its training rows, so it cannot look ahead.
     train = _rows(Part(case.train.record.head(case.train.rows.stop), case.train.rows), columns, "training")
     model = method.identifier.fit(train, batch.model_rng())
-    metrics = {"train_mse": mse(model.predict(train.x), train.y)}
+    metrics = {"train_mse": mse(one_step(model, train), train.y)}
     if not np.isfinite(metrics["train_mse"]):
         raise Diverged("the fit blew up")
 
@@ -67,7 +67,7 @@ def _rows(part: Part, columns: tuple[Column, ...], purpose: str) -> Regression:
 def _test(model: Model, part: Part, train: Regression, settings: Evaluation) -> Test:
     rows, record = _rows(part, train.columns, "test"), part.record
     low, high = sane_range(np.concatenate([train.y, rows.y]))
-    predictions, diverged = {"one_step": model.predict(rows.x)}, {}
+    predictions, diverged = {"one_step": one_step(model, rows)}, {}
     sane = (low <= predictions["one_step"]) & (predictions["one_step"] <= high)
     if not sane.all():
         diverged["one_step"] = int(rows.rows[sane.argmin()])

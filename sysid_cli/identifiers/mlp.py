@@ -10,8 +10,8 @@ from sysid_cli.core.errors import InputError, OptionError, suggest
 from sysid_cli.core.interfaces import StreamingIdentifier, StreamingModel
 from sysid_cli.core.lags import Column, Regression
 from sysid_cli.core.record import Array
+from sysid_cli.core.run_error import BLOCK
 from sysid_cli.core.scaling import Scaling
-from sysid_cli.core.sensitivities import BLOCK
 from sysid_cli.core.training import Horizon, Margin, Training, limits_of
 from sysid_cli.identifiers._backpropagation import Descent, Rule
 from sysid_cli.identifiers._network import Network

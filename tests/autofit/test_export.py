@@ -66,6 +66,19 @@ def test_python_and_c_agree_with_the_saved_model(tmp_path, count):
     check_exports(replace(model, members=model.members[:count]), frame(plant_p(300, seed=1)), tmp_path)
 
 
+def test_they_agree_on_hidden_states_in_a_free_run_and_one_step_ahead(tmp_path):
+    record, table = plant_p(), frame(plant_p(300, seed=1))
+    members = [member({"kind": "state_space", "states": n, "margin": 0.0}, record) for n in (1, 3)]
+    model = FittedModel.of([*members, member(LINEAR, record, y=[1], u=[0, 2, 6])], record)
+    check_exports(model, table, tmp_path)
+    exec(model.export("python"), namespace := {})
+    exported, stepped = namespace["Model"](), []
+    for u, y in zip(table["u"], table["y"], strict=True):
+        stepped.append(exported.step(u))
+        exported.measure(y)
+    assert_allclose(stepped, model.evaluate(table, 1).values, atol=1e-11)
+
+
 @pytest.mark.parametrize("count", [2, 3])
 def test_they_agree_when_a_member_diverges(tmp_path, count):
     model = median_model(plant_p())

@@ -7,8 +7,9 @@ import pytest
 from support import fit, plant_p, rows_of
 
 from sysid_cli.core.lags import Regressors
+from sysid_cli.core.run_error import BLOCK
 from sysid_cli.core.scaling import Scaling
-from sysid_cli.core.sensitivities import BLOCK, SimulationError
+from sysid_cli.core.sensitivities import SimulationError
 from sysid_cli.core.simulation import simulate
 from sysid_cli.identifiers._network import Network
 

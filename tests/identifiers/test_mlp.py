@@ -125,7 +125,7 @@ def test_exported_code_and_a_restored_model_predict_the_same(options):
     restored = Mlp(**{"hidden": [4]} | options).restore(rows.columns, json.loads(json.dumps(model.state())))
     np.testing.assert_array_equal(restored.predict(x), model.predict(x))
     for row, expected in zip(x, model.predict(x), strict=True):
-        values = dict(zip("abcd", row, strict=True), tanh=math.tanh)
+        values = dict(zip("abcd", row, strict=True), tanh=math.tanh, fmin=min, fmax=max)
         for name, expression in model.code(list("abcd"), "m_"):
             values[name] = eval(expression, values)
         assert values[name] == pytest.approx(expected, abs=1e-12)

@@ -1,0 +1,127 @@
+"""A trained state-space network, in the user's units."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sysid_cli.core.compilation import inlined, kernel
+from sysid_cli.core.interfaces import Model
+from sysid_cli.core.lags import Column, Regression
+from sysid_cli.core.record import Array, Indices
+from sysid_cli.core.scaling import Scaling
+from sysid_cli.identifiers._state_equations import Shape, advance
+
+
+def driving(columns: tuple[Column, ...]) -> list[int]:
+    """The regressors that enter the state equation: the newest lag of each input."""
+    inputs = [column for column in columns if column.role != "output"]
+    signals = dict.fromkeys(column.signal for column in inputs)
+    return [columns.index(min(column for column in inputs if column.signal == name)) for name in signals]
+
+
+def last_output(columns: tuple[Column, ...]) -> int | None:
+    return next((j for j, column in enumerate(columns) if column.role == "output" and column.lag == 1), None)
+
+
+@dataclass(frozen=True)
+class StateModel(Model):
+    """It carries its state and its last prediction. A measurement that differs from that corrects the state."""
+
+    columns: tuple[Column, ...]
+    shape: Shape
+    scaling: Scaling
+    weights: Array
+    bounds: Array
+    encoder: Array  # for each state to start from: a weight for each scaled regressor, and a constant
+    gain: Array  # of the correction
+
+    @property
+    def hidden(self) -> int:
+        return self.shape.states + 1
+
+    def predict(self, x: Array) -> Array:
+        """The rows must follow one another."""
+        return self.follow(x, np.arange(len(x)))
+
+    def follow(self, x: Array, depths: Indices) -> Array:
+        """One-step predictions, starting afresh where the depth is 0."""
+        y, row = np.empty(len(x)), np.empty(x.shape[1] + self.hidden)
+        _follow(self.compiled()[1], np.require(x, np.float64, ["C", "W"]), depths, row, y)
+        return y
+
+    def compiled(self) -> tuple[Callable[[Any, Array], float], Any]:
+        equations, where = self.shape.equations(self.weights, self.bounds), np.array(driving(self.columns))
+        return _predict, (equations, tuple(self.scaling), where, last_output(self.columns), self.encoder, self.gain)
+
+    def state(self) -> dict[str, Any]:
+        arrays = {name: getattr(self, name).tolist() for name in ("weights", "bounds", "encoder", "gain")}
+        return arrays | {"scaling": self.scaling.state()}
+
+    def metrics(self, test: Regression) -> dict[str, float]:
+        return {"size": len(self.weights)}
+
+    def start_code(self, x: list[str]) -> list[str]:
+        scaled = [*(self._scaled(x, j) for j in range(len(x))), "1.0"]
+        return [*(_dot(weights, scaled) for weights in self.encoder), x[last_output(self.columns) or 0]]
+
+    def code(self, x: list[str], prefix: str) -> list[tuple[str, str]]:
+        lines: list[tuple[str, str]] = []
+
+        def let(name: str, expressions: Iterable[str]) -> list[str]:
+            new = [(f"{prefix}{name}{index}", expression) for index, expression in enumerate(expressions)]
+            lines.extend(new)
+            return [name for name, _ in new]
+
+        (*states, predicted), (inner, outer) = x[len(self.columns) :], self.shape.matrices(self.weights)
+        [miss] = let("miss", [f"({x[last_output(self.columns) or 0]} - {predicted}) / {self.scaling.y_scale!r}"])
+        signals = let("x", (f"{state} + {_dot([gain], [miss])}" for state, gain in zip(states, self.gain, strict=True)))
+        signals += [*let("u", (self._scaled(x, j) for j in driving(self.columns))), "1.0"]
+        sums = let("sum", (_dot(weights, signals) for weights in inner))
+        signals += let("h", (f"sqrt({total} * {total} + {self.shape.rounding**2!r})" for total in sums))
+        limits = zip(outer, *self.bounds.tolist(), strict=True)
+        *ahead, y = (f"fmin(fmax({_dot(weights, signals)}, {low!r}), {high!r})" for weights, low, high in limits)
+        *_, y = let("next", [*ahead, f"{self.scaling.y_shift!r} + {self.scaling.y_scale!r} * {y}"])
+        let("y", [y])
+        return lines
+
+    def _scaled(self, x: list[str], j: int) -> str:
+        return f"(({x[j]} - ({float(self.scaling.x_shift[j])!r})) / {float(self.scaling.x_scale[j])!r})"
+
+
+def _dot(weights: Iterable[float], names: list[str]) -> str:
+    return " + ".join(f"({float(weight)!r}) * {name}" for weight, name in zip(weights, names, strict=True))
+
+
+@inlined
+def _predict(parameters: Any, row: Array) -> float:
+    equations, (x_shift, x_scale, y_shift, y_scale), inputs, last, encoder, gain = parameters
+    signals, results = equations[4], equations[6]
+    width, order = len(x_shift), len(gain)
+    if np.isnan(row[width]):
+        for i in range(order):
+            row[width + i] = encoder[i, width]
+            for j in range(width):
+                row[width + i] += encoder[i, j] * (row[j] - x_shift[j]) / x_scale[j]
+        row[width + order] = row[last]
+    miss = (row[last] - row[width + order]) / y_scale
+    for i in range(order):
+        signals[i] = row[width + i] + gain[i] * miss
+    for i in range(len(inputs)):
+        signals[order + i] = (row[inputs[i]] - x_shift[inputs[i]]) / x_scale[inputs[i]]
+    advance(equations)
+    for i in range(order):
+        row[width + i] = results[i]
+    row[width + order] = y_shift + y_scale * results[order]
+    return float(row[width + order])
+
+
+@kernel
+def _follow(parameters: Any, x: Array, depths: Indices, row: Array, y: Array) -> None:
+    for k in range(len(x)):
+        for j in range(x.shape[1]):
+            row[j] = x[k, j]
+        if k == 0 or depths[k] == 0:
+            row[x.shape[1]] = np.nan
+        y[k] = _predict(parameters, row)
