@@ -9,10 +9,13 @@ from sysid_cli.core.metrics import mse
 from sysid_cli.core.record import Array
 
 EQUATIONS = ("linear", "sparse")
-OTHERS = ("periodic", "radial", "wiener", "network")  # that can be exported too
+OTHERS = ("periodic", "radial", "wiener", "network", "state")  # that can be exported too
+NETWORKS = ("network", "state")  # each fit of which is a random draw
+DRAWS = 5  # the most of one
+NEAR = 1.05  # times the leader's error: a network's own includes the luck of a single start
 LIBRARY = 6  # equations that a median may choose from: they are much alike, and more would outvote the rest
-POOR = 3.0  # times the lowest error
-LUCK = 0.25  # the share by which the best score may be too low, on a thousand rows or fewer
+POOR = 2.0  # times the lowest error
+LUCK = 0.07  # the share by which the best score may be too low, on a thousand rows or fewer
 TIE = 0.01  # errors this close count as equal
 ROUNDING = 1e-9  # and so do errors that are this small beside the output's spread
 
@@ -62,6 +65,16 @@ def best_team(race: Race, equation: Entry, most: int) -> Team:
         if not beats(lowest.error, simpler.error, race):
             best = lowest = team_of([simpler], race)
     return best
+
+
+def redrawn(entries: list[Entry], most: int, work: float) -> list[Entry]:
+    """The networks several times each, if they are the most or near the lead: the median evens out their starts."""
+    networks = [entry for entry in entries if entry.candidate.family in NETWORKS]
+    near = any(entry.error <= NEAR * entries[0].error for entry in networks)
+    if not near and 2 * len(networks) <= len(entries):
+        return entries
+    affordable = work / sum(entry.work for entry in networks)
+    return entries + networks * int(min(DRAWS - 1, (most - len(entries)) / len(networks), affordable))
 
 
 def _recruit(race: Race, most: int) -> list[Entry]:

@@ -11,7 +11,7 @@ from sysid_cli.core.lags import Column, Regression, regression
 from sysid_cli.core.record import Array, Indices, Record
 from sysid_cli.core.simulation import simulate
 
-STRETCHES = 12  # of an excerpt: every count of folds divides it
+STRETCHES = 12  # of an excerpt: every count of a long record's folds divides it
 # A run that strays this many spans from the data is of no use, even if it stays finite.
 STRAY = 10.0
 

@@ -11,7 +11,7 @@ from sysid_cli.autofit.search import Findings
 from sysid_cli.core.lags import Regressors, regression
 from sysid_cli.core.record import Record
 
-SHOWN = {"naive": 4, "linear": 2, "sparse": 3, "periodic": 2, "radial": 1, "kernel": 1, "wiener": 1, "network": 3}
+SHOWN = {"naive": 4, "sparse": 3, "linear": 2, "periodic": 2, "network": 2, "state": 2}  # and one of each other family
 CLEARLY = 0.03  # the best of many candidates gains about so much on a baseline by luck alone
 
 
@@ -53,7 +53,8 @@ def _rows(findings: Findings, record: Record) -> list[dict[str, Any]]:
         rows.append(
             row(f"median of {len(team.entries)}", "median", _make_up(team.entries), size, team.errors, ["saved"])
         )
-    best = (race.finishers(family)[:count] for family, count in SHOWN.items())
+    families = dict.fromkeys(entry.candidate.family for entry in race.entries)
+    best = (race.finishers(family)[: SHOWN.get(family, 1)] for family in families)
     entries = [*team.entries[: len(team.entries) == 1], findings.equation_entry, *filter(None, [linear])]
     entries += itertools.chain(*best)
     if not linear:  # the baseline stays in sight, even if every ARX model diverged

@@ -14,6 +14,7 @@ from sysid_cli.core.rows import parse_rows
 from sysid_cli.data.measured import Choice, NoSuchColumn, Source, as_list, read_one, same_step
 
 MONTH = 2_629_800.0  # seconds, on average
+WARM_UP = 500  # rows of history, beyond its lags, that a hidden state gets to follow the measurements
 
 
 class NewData(NamedTuple):
@@ -45,10 +46,12 @@ def read_for(
         raise InputError(f"init is a number of rows, and cannot be {init}.")
     roles, wanted = {column.role for column in model.columns}, range(0)
 
+    history = model.lag + WARM_UP * any(member.model.hidden for member in model.members)
+
     def with_history(count: int) -> range:
         nonlocal wanted
         wanted = parse_rows(rows or ":", count)
-        return range(max(wanted.start - model.lag, 0), wanted.stop) if wanted else wanted
+        return range(max(wanted.start - history, 0), wanted.stop) if wanted else wanted
 
     # The data may lack the model's output and time columns, as long as the model can do without them.
     chosen: dict[str, Any] = {"y": model.output if y is None else y, "time": model.time if time is None else time}
@@ -96,12 +99,13 @@ def _check_time(model: FittedModel, record: Record, needs_dates: bool) -> None:
 
 def _started(model: FittedModel, record: Record, rows: range, lead: int, init: int | None) -> NewData:
     feeds_back = any(column.role == "output" for column in model.columns)
-    history = [record.y[:lead]] * feeds_back + [values[:lead] for values in record.inputs.values()]
-    if np.isnan(history).any() or any(row <= lead for row in record.breaks):
-        record, lead = record.tail(lead), 0
+    first = max(lead - model.lag, 0)
+    history = [values[first:lead] for values in [record.y] * feeds_back + [*record.inputs.values()]]
+    if np.isnan(history).any() or any(first < row <= lead for row in record.breaks):
+        record, lead, first = record.tail(lead), 0, 0
     if init is None:
         known = np.flatnonzero(~np.isnan(record.y[lead:]))
-        init = min(model.lag - lead, int(known.max(initial=-1)) + 1 if feeds_back else model.lag)
+        init = min(model.lag - lead + first, int(known.max(initial=-1)) + 1 if feeds_back else model.lag)
     if feeds_back and lead + init == 0:
         raise InputError(f"the model needs a measured '{model.output}' to start from: give at least the first row's.")
     # Later measurements must not be used, so with too few rows the system is taken to have been steady before.

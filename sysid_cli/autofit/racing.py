@@ -13,6 +13,7 @@ from sysid_cli.core.metrics import mse
 from sysid_cli.core.record import Array
 
 TASK_WORK = 3e7  # quick trials travel to a worker together, up to this much work
+THINNING = 4  # the first fold gets so many times the work of the last
 
 
 @dataclass(eq=False)
@@ -20,6 +21,7 @@ class Entry:
     """A candidate with its results on the folds that it has run, in their order."""
 
     candidate: Candidate
+    work: float  # of its trial, for each fold
     predictions: list[Array] = field(default_factory=list)
     errors: list[float] = field(default_factory=list)
     diverged: bool = False
@@ -43,23 +45,26 @@ class Race:
         done = [entry for entry in self.entries if len(entry.errors) == len(self.folds)]
         return sorted((e for e in done if not families or e.candidate.family in families), key=lambda e: e.error)
 
-    def run(self, trials: Iterable[Trial], work: float = np.inf, thinning: float = 4.0) -> None:
+    def run(self, trials: Iterable[Trial], work: float = np.inf, patient: bool = False) -> None:
         """Runs as many of the trials, from the first, as about this much work allows.
 
-        The first fold gets `thinning` times the work of the last, and each only the trials that have done best so far.
+        Each fold gets less of it, for the trials that have done best so far. If `patient`, all get every fold.
         """
-        shares = np.linspace(1, 1 / thinning, len(self.folds))
+        shares = np.linspace(1, 1 if patient else 1 / THINNING, len(self.folds))
         shares /= shares.sum()
         new = {repr(trial.candidates[-1].method): trial for trial in trials}
         for entry in self.entries:
             new.pop(repr(entry.candidate.method), None)
-        chosen = self._afford(new.values(), work * shares[0])
-        live = {trial: [Entry(each) for each in trial.candidates] for trial in chosen}
+        chosen = self._afford((trial for trial in new.values() if trial.work <= work / 2), work * shares[0])
+        live = {trial: [Entry(each, trial.work) for each in trial.candidates] for trial in chosen}
         self.entries += itertools.chain(*live.values())
+        if patient or np.isinf(work):
+            self._run_folds(live, range(len(self.folds)), 1.0)
+            return
         for fold, share in enumerate(shares.tolist()):
-            if fold and np.isfinite(work):
+            if fold:
                 live = {trial: live[trial] for trial in self._afford(self._promising(live, fold), work * share)}
-            self._run_fold(live, fold, share)
+            self._run_folds(live, [fold], share)
         for entry in self.entries:
             if len(entry.errors) < len(self.folds):
                 entry.predictions.clear()
@@ -81,23 +86,23 @@ class Race:
         )
         return ranked[:2] + [trial for trial in ranked[2:] if errors[trial] <= best * (1.5 + 3 / folds_run)]
 
-    def _run_fold(self, live: dict[Trial, list[Entry]], fold: int, share: float) -> None:
+    def _run_folds(self, live: dict[Trial, list[Entry]], folds: Iterable[int], share: float) -> None:
         batches: list[list[Trial]] = []
         for trial in live:
             if not batches or sum(each.work for each in batches[-1]) > TASK_WORK:
                 batches.append([])
             batches[-1].append(trial)
-        futures = [self.workers.submit(_validate_all, batch, self.folds, fold, self.seed) for batch in batches]
-        measured = self.folds.measured(fold)
-        for batch, future in zip(batches, futures, strict=True):
-            entries = itertools.chain(*(live[trial] for trial in batch))
+        tasks = list(itertools.product(batches, folds))
+        futures = [self.workers.submit(_validate_all, batch, self.folds, fold, self.seed) for batch, fold in tasks]
+        for (batch, fold), future in zip(tasks, futures, strict=True):
+            entries, measured = itertools.chain(*(live[trial] for trial in batch)), self.folds.measured(fold)
             for entry, prediction in zip(entries, future.result(), strict=True):
                 entry.diverged |= prediction is None
                 if prediction is not None and not entry.diverged:
                     entry.predictions.append(prediction)
                     entry.errors.append(mse(prediction, measured) ** 0.5)
-            self.advance(share / len(batches))
-        if not batches:
+            self.advance(share / len(tasks))
+        if not tasks:
             self.advance(share)
 
 

@@ -1,21 +1,20 @@
 """The search behind `sysid fit`: from a record to a model, its equation and the standings."""
 
 import functools
-from concurrent.futures import Executor
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from sysid_cli.autofit import choice
-from sysid_cli.autofit.candidates import Proposals
+from sysid_cli.autofit import candidates, choice, networks
 from sysid_cli.autofit.choice import Team
 from sysid_cli.autofit.folds import Folds, excerpt
 from sysid_cli.autofit.model import Member
+from sysid_cli.autofit.proposing import Known
 from sysid_cli.autofit.racing import Entry, Race
 from sysid_cli.autofit.settings import Settings
 from sysid_cli.autofit.structure import MAX_REACH, find_structure, seasons, window
-from sysid_cli.autofit.trials import Candidate, Fitted, finish
+from sysid_cli.autofit.trials import Candidate, Fitted, Trial, finish
 from sysid_cli.core.errors import Diverged, InputError
 from sysid_cli.core.lags import regression
 from sysid_cli.core.record import Record
@@ -27,17 +26,29 @@ FEWEST_ROWS = 20
 MAX_INPUTS = 100
 STEPS = 100  # of the progress bar
 SHORT = 3000  # rows
-# Each stage with its share of the work. No record needs them all.
+
+
+class Stage(NamedTuple):
+    name: str
+    propose: Callable[[Known], Iterable[Trial]]
+    free: float  # its share of the work when a free run ranks the models
+    stepped: float  # and when runs of some steps do. No record needs all stages.
+    patient: bool = False  # a network's score on one fold is much luck, and the median needs many, so none is dropped
+
+
 STAGES = [
-    ("polynomials", Proposals.polynomials, 0.12),
-    ("narrower polynomials", Proposals.narrowed, 0.03),
-    ("refinements", Proposals.refinements, 0.2),
-    ("periodic models", Proposals.periodic_models, 0.15),
-    ("kernel models", Proposals.kernel_models, 0.05),
-    ("Wiener models", Proposals.wiener_models, 0.1),
-    ("networks", Proposals.networks, 0.4),
-    ("more networks", Proposals.more_networks, 0.08),
+    Stage("polynomials", candidates.polynomials, 0.12, 0.12),
+    Stage("narrower polynomials", candidates.narrowed, 0.03, 0.03),
+    Stage("refinements", candidates.refinements, 0.16, 0.2),
+    Stage("periodic models", candidates.periodic_models, 0.15, 0.15),
+    Stage("kernel models", candidates.kernel_models, 0.05, 0.05),
+    Stage("Wiener models", candidates.wiener_models, 0.08, 0.1),
+    Stage("state-space networks", networks.state_spaces, 0.2, 0.0, patient=True),
+    Stage("networks", networks.networks, 0.2, 0.75, patient=True),
+    Stage("more state-space networks", networks.more_state_spaces, 0.2, 0.0, patient=True),
+    Stage("more networks", networks.more_networks, 0.04, 0.1, patient=True),
 ]
+REDRAWS = 0.6  # the share of the work for fitting the chosen networks again from other random weights
 SPARE_EQUATIONS = 12  # that are tried in turn, should the best diverge once it is fitted on all rows
 CLEAR = 4.0  # a constant within so many standard errors of zero is left out
 
@@ -59,29 +70,30 @@ def search(record: Record, settings: Settings, jobs: int, progress: bool = False
     horizon = settings.horizon or (None if record.inputs else 1)
     # Even the choice of lags is made in a worker, where sums do not depend on the count of threads.
     with local_workers(jobs) as workers, progress_bar("lags and baselines", STEPS, progress) as bar:
-        bar.unit, shares = " steps", []
+        bar.unit, done = " steps", []
+        shares = {stage: share for stage in STAGES if (share := stage.stepped if horizon else stage.free)}
 
-        def advance(stage: float, done: float) -> None:
-            shares.append(stage * done)
-            bar.update(int((STEPS - 5) * sum(shares) / sum(share for *_, share in STAGES)) - bar.n)
+        def advance(share: float, part: float) -> None:
+            done.append(share * part)
+            bar.update(int((STEPS - 5) * sum(done) / sum(shares.values())) - bar.n)
 
         lags, memories, rows = workers.submit(find_structure, seen, periods).result()
         folds = Folds.of(seen, rows, budget.folds[len(rows) > SHORT], horizon)
         race = Race(folds, settings.seed, workers, lambda _: None)
-        proposals = Proposals(race, lags, memories, periods, budget)
-        race.run(proposals.baselines())
+        known = Known(race, lags, memories, periods, budget)
+        race.run(candidates.baselines(known))
         work = budget.work * float(np.clip(len(rows) / 1000, 1, 16)) ** 0.5
-        for name, propose, share in STAGES:
-            bar.set_description_str(name)
+        for stage, share in shares.items():
+            bar.set_description_str(stage.name)
             race.advance = functools.partial(advance, share)
-            # On a short record a network's score is much luck, and the median needs many of them. So few are dropped.
-            race.run(propose(proposals), work * share, 1.0 if "networks" in name and len(rows) <= SHORT else 4.0)
+            race.run(stage.propose(known), work * share, stage.patient)
         bar.set_description_str("final fits")
         entry, equation = _equation(race, learnt)
-        team = choice.best_team(race, entry, budget.members)
-        members = {entry: equation} if team.entries == [entry] else _members(team, race, learnt, workers)
-    members = members or {entry: equation}
-    return Findings(race, choice.team_of(list(members), race), list(members.values()), entry, equation, learnt)
+        chosen = choice.best_team(race, entry, budget.members).entries
+        chosen = choice.redrawn(chosen, budget.members, REDRAWS * work * (len(seen) / len(learnt)) ** 0.5)
+        fitted = ([] if chosen == [entry] else _members(chosen, race, learnt)) or [(entry, equation)]
+    team = choice.team_of([each for each, _ in fitted], race)
+    return Findings(race, team, [member for _, member in fitted], entry, equation, learnt)
 
 
 def _check(record: Record) -> None:
@@ -109,8 +121,7 @@ def _equation(race: Race, record: Record) -> tuple[Entry, Member]:
         member = _member(candidate, fitted, record)
         assert isinstance(member.model, SparseModel)
         if abs(member.model.weights[-1]) <= CLEAR * member.model.standard_errors[-1]:
-            identifier = candidate.method.identifier.model_copy(update={"constant": False})
-            candidate = replace(candidate, method=replace(candidate.method, identifier=identifier))
+            candidate = candidate.changed(constant=False)
             if (bare := fit(candidate)) and not choice.beats(fitted.rmse, bare.rmse, race, by=0.02):
                 member = _member(candidate, bare, record)
         return entry, member
@@ -120,10 +131,13 @@ def _equation(race: Race, record: Record) -> tuple[Entry, Member]:
     raise Diverged("even the mean of the output could not be fitted")
 
 
-def _members(team: Team, race: Race, record: Record, workers: Executor) -> dict[Entry, Member]:
-    futures = [workers.submit(finish, e.candidate, record, race.folds.horizon, race.seed) for e in team.entries]
-    fits = {entry: future.result() for entry, future in zip(team.entries, futures, strict=True)}
-    return {e: _member(e.candidate, fit, record) for e, fit in fits.items() if fit and not _misfit(fit, e)}
+def _members(entries: list[Entry], race: Race, record: Record) -> list[tuple[Entry, Member]]:
+    futures = [
+        race.workers.submit(finish, entry.candidate, record, race.folds.horizon, race.seed, draw)
+        for draw, entry in enumerate(entries)
+    ]
+    fits = zip(entries, (future.result() for future in futures), strict=True)
+    return [(entry, _member(entry.candidate, fit, record)) for entry, fit in fits if fit and not _misfit(fit, entry)]
 
 
 def _misfit(fitted: Fitted, entry: Entry) -> bool:
@@ -132,5 +146,5 @@ def _misfit(fitted: Fitted, entry: Entry) -> bool:
 
 
 def _member(candidate: Candidate, fitted: Fitted, record: Record) -> Member:
-    identifier, columns = candidate.method.identifier, candidate.method.regressors.columns(record)
+    identifier, columns = candidate.final().method.identifier, candidate.method.regressors.columns(record)
     return Member(identifier, columns, identifier.restore(columns, fitted.state), candidate.label)

@@ -21,8 +21,8 @@ class Budget(NamedTuple):
 
 BUDGETS = {
     "quick": Budget((4, 3), 6_000, 30_000, 500, 5, 2e9),
-    "normal": Budget((6, 4), 18_000, 100_000, 2_000, 31, 12e9),
-    "thorough": Budget((8, 6), 48_000, 300_000, 5_000, 61, 60e9),
+    "normal": Budget((5, 4), 18_000, 100_000, 2_000, 31, 10e9),
+    "thorough": Budget((8, 6), 48_000, 300_000, 5_000, 61, 50e9),
 }
 
 

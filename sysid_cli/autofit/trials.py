@@ -3,8 +3,8 @@
 import json
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -26,6 +26,14 @@ class Candidate:
     label: str
     method: Method
     size: int  # terms, weights or centres
+    finally_with: dict[str, Any] = field(default_factory=dict)  # options that change for the fit on all rows
+
+    def changed(self, **options: Any) -> Self:
+        identifier = self.method.identifier.model_copy(update=options)
+        return replace(self, method=replace(self.method, identifier=identifier))
+
+    def final(self) -> Self:
+        return self.changed(**self.finally_with)
 
 
 class Trial(NamedTuple):
@@ -48,10 +56,10 @@ def validate(trial: Trial, folds: Folds, fold: int, seed: int) -> list[Array | N
     return [None if model is None else folds.predict(fold, model, columns) for model in models]
 
 
-def finish(candidate: Candidate, record: Record, horizon: int | None, seed: int) -> Fitted | None:
+def finish(candidate: Candidate, record: Record, horizon: int | None, seed: int, draw: int = 0) -> Fitted | None:
     """The candidate fitted on the whole record, unless it then diverges on it."""
     train = regression(record, candidate.method.regressors.columns(record))
-    [model] = _models((candidate,), train, (seed, 1, 0))
+    [model] = _models((candidate.final(),), train, (seed, 1, draw))
     if model is None:
         return None
     run = simulate(model, record, train.columns, range(len(record)), horizon, useful_range(record.y))

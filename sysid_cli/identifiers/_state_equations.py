@@ -1,7 +1,7 @@
 """The equations of a state-space network, and the derivatives of its runs.
 
-With s = [x, u, 1] and units h = √((V s)² + rounding²), the next state and the output are [x⁺, y] = M [s, h].
-The weights are one vector: V and then M, row by row.
+With signals s = [x, u, 1] and units h = √((V s)² + rounding²), the results are [x⁺, y] = M [s, h]: the next state and
+the output. With feedback, the last y follows x among the signals. The weights are one vector: V and then M, row by row.
 """
 
 import math
@@ -22,10 +22,16 @@ class Shape(NamedTuple):
     inputs: int
     units: int
     rounding: float
+    feedback: bool
+
+    @property
+    def fed(self) -> int:
+        """How many of one sample's results are signals of the next."""
+        return self.states + self.feedback
 
     @property
     def signals(self) -> int:
-        return self.states + self.inputs + 1
+        return self.fed + self.inputs + 1
 
     @property
     def size(self) -> int:
@@ -37,7 +43,7 @@ class Shape(NamedTuple):
         return weights[:cut].reshape(self.units, self.signals), weights[cut:].reshape(self.states + 1, -1)
 
     def equations(self, weights: Array, bounds: Array) -> tuple[Any, ...]:
-        """What `advance` takes. `bounds` has a row of lowest and one of highest values, for the states and then y."""
+        """What `advance` takes. `bounds` has a row of lowest results, and one of highest."""
         signals, sums, results = np.ones(self.signals + self.units), np.empty(self.units), np.empty(self.states + 1)
         return *self.matrices(weights), self.rounding**2, bounds, signals, sums, results
 
@@ -61,36 +67,37 @@ def advance(equations: Any) -> None:
 
 @dataclass(frozen=True)
 class StateError(RunError):
-    """Each row of `x` has the state to start from, should a run start there, and then the inputs."""
+    """Each row of `x` has the last results, should a run start there, and then the inputs."""
 
     shape: Shape
     bounds: Array
 
     @cached_property
     def _carried(self) -> tuple[Array, Array]:
-        """From one block to the next: the state and the output, and their derivatives by the weights, twice."""
+        """From one block to the next: the results, and their derivatives by the weights for two rows."""
         return np.empty(self.shape.states + 1), np.empty((2, self.shape.states + 1, self.shape.size))
 
     def walk(self, weights: Array, start: int, stop: int, predictions: Array, jacobian: Array) -> None:
         self._walk(weights, start, stop, predictions, jacobian, np.empty((0, 0)))
 
     def states(self, weights: Array) -> Array:
-        """The state at each row."""
-        states = np.empty((len(self), self.shape.states))
+        """For each row, the results that it goes on from."""
+        states = np.empty((len(self), self.shape.states + 1))
         self._walk(weights, 0, len(self), np.empty(len(self)), np.empty((0, 0)), states)
         return states
 
     def starting_at(self, states: Array) -> "StateError":
-        return replace(self, x=np.column_stack([states, self.x[:, self.shape.states :]]))
+        return replace(self, x=np.column_stack([states, self.x[:, self.shape.states + 1 :]]))
 
     def _walk(self, weights: Array, start: int, stop: int, *outputs: Array) -> None:
         (results, sensitivities), equations = self._carried, self.shape.equations(weights, self.bounds)
-        _run((*equations[:-1], results), self.x, self.depths, start, stop, sensitivities, *outputs)
+        _run((*equations[:-1], results), self.shape.fed, self.x, self.depths, start, stop, sensitivities, *outputs)
 
 
 @kernel
 def _run(
     equations: Any,
+    fed: int,
     x: Array,
     depths: Indices,
     start: int,
@@ -103,21 +110,26 @@ def _run(
     signals, results = equations[4], equations[6]
     order = len(results) - 1
     for k in range(start, stop):
-        for j in range(x.shape[1]):
-            signals[j] = results[j] if j < order and depths[k] else x[k, j]
+        if depths[k] == 0:
+            for j in range(order + 1):
+                results[j] = x[k, j]
         for j in range(states.shape[1]):
-            states[k, j] = signals[j]
+            states[k, j] = results[j]
+        for j in range(fed):
+            signals[j] = results[j]
+        for j in range(x.shape[1] - order - 1):
+            signals[fed + j] = x[k, order + 1 + j]
         advance(equations)
         predictions[k] = results[order]
         if len(jacobian):
-            _differentiate(equations, sensitivities, k % 2, order if depths[k] else 0)
+            _differentiate(equations, sensitivities, k % 2, fed if depths[k] else 0)
             for p in range(jacobian.shape[1]):
                 jacobian[k - start, p] = sensitivities[k % 2, order, p]
 
 
 @inlined
 def _differentiate(equations: Any, sensitivities: Array, now: int, carried: int) -> None:
-    """The derivatives of the `results`: directly, and through the first `carried` states."""
+    """The derivatives of the `results`: directly, and through the first `carried` of the last results."""
     inner, outer, _, bounds, signals, sums, results = equations
     units, count, width = np.uint64(len(inner)), np.uint64(inner.shape[1]), np.uint64(len(signals))
     for unit in range(units):

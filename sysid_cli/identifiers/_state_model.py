@@ -34,8 +34,8 @@ class StateModel(Model):
     scaling: Scaling
     weights: Array
     bounds: Array
-    encoder: Array  # for each state to start from: a weight for each scaled regressor, and a constant
-    gain: Array  # of the correction
+    encoder: Array  # for each hidden number to start from: a weight for each scaled regressor, and a constant
+    gain: Array  # of the correction, for each that is fed back
 
     @property
     def hidden(self) -> int:
@@ -64,7 +64,7 @@ class StateModel(Model):
 
     def start_code(self, x: list[str]) -> list[str]:
         scaled = [*(self._scaled(x, j) for j in range(len(x))), "1.0"]
-        return [*(_dot(weights, scaled) for weights in self.encoder), x[last_output(self.columns) or 0]]
+        return [_dot(weights, scaled) for weights in self.encoder]
 
     def code(self, x: list[str], prefix: str) -> list[tuple[str, str]]:
         lines: list[tuple[str, str]] = []
@@ -74,16 +74,15 @@ class StateModel(Model):
             lines.extend(new)
             return [name for name, _ in new]
 
-        (*states, predicted), (inner, outer) = x[len(self.columns) :], self.shape.matrices(self.weights)
-        [miss] = let("miss", [f"({x[last_output(self.columns) or 0]} - {predicted}) / {self.scaling.y_scale!r}"])
-        signals = let("x", (f"{state} + {_dot([gain], [miss])}" for state, gain in zip(states, self.gain, strict=True)))
+        hidden, (inner, outer) = x[len(self.columns) :], self.shape.matrices(self.weights)
+        [miss] = let("miss", [f"{self._scaled(x, last_output(self.columns) or 0)} - {hidden[-1]}"])
+        signals = let("x", (f"{hidden[i]} + {_dot([gain], [miss])}" for i, gain in enumerate(self.gain)))
         signals += [*let("u", (self._scaled(x, j) for j in driving(self.columns))), "1.0"]
         sums = let("sum", (_dot(weights, signals) for weights in inner))
         signals += let("h", (f"sqrt({total} * {total} + {self.shape.rounding**2!r})" for total in sums))
         limits = zip(outer, *self.bounds.tolist(), strict=True)
-        *ahead, y = (f"fmin(fmax({_dot(weights, signals)}, {low!r}), {high!r})" for weights, low, high in limits)
-        *_, y = let("next", [*ahead, f"{self.scaling.y_shift!r} + {self.scaling.y_scale!r} * {y}"])
-        let("y", [y])
+        *_, y = let("next", (f"fmin(fmax({_dot(row, signals)}, {low!r}), {high!r})" for row, low, high in limits))
+        let("y", [f"{self.scaling.y_shift!r} + {self.scaling.y_scale!r} * {y}"])
         return lines
 
     def _scaled(self, x: list[str], j: int) -> str:
@@ -98,23 +97,21 @@ def _dot(weights: Iterable[float], names: list[str]) -> str:
 def _predict(parameters: Any, row: Array) -> float:
     equations, (x_shift, x_scale, y_shift, y_scale), inputs, last, encoder, gain = parameters
     signals, results = equations[4], equations[6]
-    width, order = len(x_shift), len(gain)
+    width, fed = len(x_shift), len(gain)
     if np.isnan(row[width]):
-        for i in range(order):
+        for i in range(len(results)):
             row[width + i] = encoder[i, width]
             for j in range(width):
                 row[width + i] += encoder[i, j] * (row[j] - x_shift[j]) / x_scale[j]
-        row[width + order] = row[last]
-    miss = (row[last] - row[width + order]) / y_scale
-    for i in range(order):
+    miss = (row[last] - y_shift) / y_scale - row[-1]
+    for i in range(fed):
         signals[i] = row[width + i] + gain[i] * miss
     for i in range(len(inputs)):
-        signals[order + i] = (row[inputs[i]] - x_shift[inputs[i]]) / x_scale[inputs[i]]
+        signals[fed + i] = (row[inputs[i]] - x_shift[inputs[i]]) / x_scale[inputs[i]]
     advance(equations)
-    for i in range(order):
+    for i in range(len(results)):
         row[width + i] = results[i]
-    row[width + order] = y_shift + y_scale * results[order]
-    return float(row[width + order])
+    return float(y_shift + y_scale * results[-1])
 
 
 @kernel

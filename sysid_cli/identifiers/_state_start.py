@@ -3,7 +3,7 @@
 import numpy as np
 
 from sysid_cli.core.record import Array, Indices
-from sysid_cli.identifiers._state_equations import StateError
+from sysid_cli.identifiers._state_equations import Shape, StateError
 
 FUTURE = 12  # outputs that the first states are to predict
 STABLE = 0.995  # the largest pole to start from
@@ -13,18 +13,24 @@ def regress(x: Array, y: Array, ridge: float) -> Array:
     return np.asarray(np.linalg.solve(x.T @ x + ridge * (len(x) + 1) * np.eye(x.shape[1]), x.T @ y), float)
 
 
-def first_states(past: Array, u: Array, y: Array, depths: Indices, count: int, rng: np.random.Generator) -> Array:
-    """A state is what the past says about future outputs, beyond what future inputs do. These say the most."""
-    length = max(FUTURE, count)
+def first_states(
+    shape: Shape, past: Array, last: Array, u: Array, y: Array, depths: Indices, rng: np.random.Generator
+) -> Array:
+    """A state is what the past says about future outputs, beyond what future inputs do. These say the most.
+
+    The last output is put after them.
+    """
+    length = max(FUTURE, shape.states)
     rows = np.flatnonzero(depths[length:] >= length)
     future = rows[:, None] + np.arange(length)
-    known = np.hstack([past[rows], u[future].reshape(len(rows), length * u.shape[1])])
+    known = np.hstack([past[rows], u[future].reshape(len(rows), length * shape.inputs)])
     told = past @ regress(known, y[future], 1e-6)[: past.shape[1]]
-    told -= told.mean(axis=0)
-    states = told @ np.linalg.eigh(told.T @ told)[1][:, : -count - 1 : -1]
+    given = np.column_stack([np.ones(len(y)), last * shape.feedback])
+    told -= given @ regress(given, told, 1e-12)
+    states = told @ np.linalg.eigh(told.T @ told)[1][:, : -shape.states - 1 : -1]
     # If the past has less to say than there are states, the rest must still have some size.
-    states += 1e-6 * past @ rng.standard_normal((past.shape[1], count))
-    return np.asarray(states / (states.std(axis=0) + 1e-12))
+    states += 1e-6 * past @ rng.standard_normal((past.shape[1], shape.states))
+    return np.column_stack([states / (states.std(axis=0) + 1e-12), last])
 
 
 def first_weights(error: StateError, rng: np.random.Generator) -> Array:
@@ -32,10 +38,9 @@ def first_weights(error: StateError, rng: np.random.Generator) -> Array:
     shape = error.shape
     weights, rows = np.zeros(shape.size), np.flatnonzero(error.depths[1:])
     inner, outer = shape.matrices(weights)
-    signals = np.column_stack([error.x[rows], np.ones(len(rows))])
-    results = np.column_stack([error.x[rows + 1, : shape.states], error.y[rows]])
-    outer[:, : shape.signals] = regress(signals, results, 1e-9).T
-    poles = outer[: shape.states, : shape.states]
+    signals = np.column_stack([error.x[rows, : shape.fed], error.x[rows, shape.states + 1 :], np.ones(len(rows))])
+    outer[:, : shape.signals] = regress(signals, error.x[rows + 1, : shape.states + 1], 1e-9).T
+    poles = outer[: shape.fed, : shape.fed]
     poles *= STABLE / max(np.abs(np.linalg.eigvals(poles)).max(), STABLE)
     inner[:] = rng.standard_normal(inner.shape) * 0.35 / np.sqrt(shape.signals - 1)
     inner[:, -1] = 0.4 * rng.standard_normal(shape.units)

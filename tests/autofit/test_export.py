@@ -68,7 +68,7 @@ def test_python_and_c_agree_with_the_saved_model(tmp_path, count):
 
 def test_they_agree_on_hidden_states_in_a_free_run_and_one_step_ahead(tmp_path):
     record, table = plant_p(), frame(plant_p(300, seed=1))
-    members = [member({"kind": "state_space", "states": n, "margin": 0.0}, record) for n in (1, 3)]
+    members = [member({"kind": "state_space", "states": n, "feedback": n == 1, "margin": 0.0}, record) for n in (1, 3)]
     model = FittedModel.of([*members, member(LINEAR, record, y=[1], u=[0, 2, 6])], record)
     check_exports(model, table, tmp_path)
     exec(model.export("python"), namespace := {})

@@ -74,6 +74,17 @@ def test_a_median_beats_the_baselines_keeps_names_as_text_and_repeats_on_any_wor
     assert (tmp_path / "again/model.json").read_bytes() == (tmp_path / "model.json").read_bytes()
 
 
+def test_a_plant_that_hides_its_state_gets_a_median_of_distinct_state_space_models():
+    u, e = np.random.default_rng(0).standard_normal((2, 1200))
+    clean = lfilter([0, 0.4], [1, -0.6], np.abs(lfilter([0, 0.3, 0.2], [1, -1.2, 0.5], u)))
+    data = pd.DataFrame({"u": u, "y": clean + 0.02 * e})
+    model = quick(data[:800], u="u")
+    states = [str(each.model.state()) for each in model.members if each.identifier.kind() == "state_space"]
+    assert len(set(states)) == len(states) > len(model.members) / 2 > 1
+    errors = [np.std(each.simulate(data, rows="800:") - clean[800:]) for each in (model, model.readable())]
+    assert errors[0] < 0.25 * errors[1]
+
+
 def test_recordings_with_gaps_and_no_noise_give_the_exact_terms_and_count_the_dropped_rows():
     one, other = (frame(plant_p(150, noise=0.0, seed=seed))[20:].copy() for seed in (1, 2))
     one.loc[70, "y"] = other.loc[90, "u"] = np.nan

@@ -31,11 +31,11 @@ def disturbed(samples=1500):
     return Record(filtered(u) + lfilter([0.05], [1, -1.2, 0.5], e), {"u": u})
 
 
-@pytest.mark.parametrize("horizon", [None, 37])
-def test_its_derivatives_match_differences_across_blocks_and_at_its_bounds(horizon):
-    rng, shape, count = np.random.default_rng(0), Shape(3, 2, 4, 0.3), 2 * BLOCK + 11
+@pytest.mark.parametrize(("horizon", "feedback"), [(None, False), (None, True), (37, True)])
+def test_its_derivatives_match_differences_across_blocks_and_at_its_bounds(horizon, feedback):
+    rng, shape, count = np.random.default_rng(0), Shape(3, 2, 4, 0.3, feedback), 2 * BLOCK + 11
     bounds = np.array([[-0.6, -9, -9, -0.5], [9, 9, 9, 0.7]])
-    error = StateError(rng.standard_normal((count, 5)), np.zeros(count), np.arange(count), shape, bounds)
+    error = StateError(rng.standard_normal((count, 6)), np.zeros(count), np.arange(count), shape, bounds)
     error, weights = error.restarted(horizon), 0.25 * rng.standard_normal(shape.size)
     assert 0.02 < np.isin(error.predictions(weights), bounds[:, -1]).mean() < 0.9
     jacobian = np.concatenate([block.copy() for block, _ in error.blocks(weights)])
@@ -61,9 +61,10 @@ def test_it_learns_a_corner_between_two_filters_in_any_units(gain, offset):
     assert np.std(free_run(model, record, range(1000, 1500)) - record.y[1000:]) < 0.03 * np.std(record.y)
 
 
-def test_measurements_correct_the_state_down_to_the_innovations():
-    record = disturbed()
-    model, rows = fit(SMALL | {"units": 0}, rows_of(record.head(1000), LAGS)), range(1000, 1500)
+@pytest.mark.parametrize("order", [{"states": 2}, {"states": 1, "feedback": True}])
+def test_measurements_correct_the_state_down_to_the_innovations(order):
+    record, delayed = disturbed(), Regressors(y=LAGS.y, u=LAGS.y)
+    model, rows = fit(SMALL | {"units": 0} | order, rows_of(record.head(1000), delayed)), range(1000, 1500)
     errors = [np.std(free_run(model, record, rows, horizon) - record.y[1000:]) for horizon in (1, 3, None)]
     assert errors == sorted(errors)
     assert errors[0] == pytest.approx(0.05, rel=0.1)
