@@ -11,7 +11,7 @@ from sysid_cli.core.record import Array
 EQUATIONS = ("linear", "sparse")
 OTHERS = ("periodic", "radial", "wiener", "network", "state")  # that can be exported too
 NETWORKS = ("network", "state")  # each fit of which is a random draw
-DRAWS = 5  # the most of one
+DRAWS = 8  # the most of one
 NEAR = 1.05  # times the leader's error: a network's own includes the luck of a single start
 LIBRARY = 6  # equations that a median may choose from: they are much alike, and more would outvote the rest
 POOR = 2.0  # times the lowest error

@@ -48,7 +48,7 @@ STAGES = [
     Stage("more state-space networks", networks.more_state_spaces, 0.2, 0.0, patient=True),
     Stage("more networks", networks.more_networks, 0.04, 0.1, patient=True),
 ]
-REDRAWS = 0.6  # the share of the work for fitting the chosen networks again from other random weights
+REDRAWS = 1.2  # the share of the work for fitting the chosen networks again from other random weights
 SPARE_EQUATIONS = 12  # that are tried in turn, should the best diverge once it is fitted on all rows
 CLEAR = 4.0  # a constant within so many standard errors of zero is left out
 

@@ -36,18 +36,19 @@ def simulate(
     """
     lags = np.array([column.lag if column.role == "output" else 0 for column in columns])
     low, high = limits or sane_range(record.y)
-    y = np.full(len(record), np.nan)
     if compiled := model.compiled():
         loop, parameters = specialise(_free_run, predict_row=compiled[0]), compiled[1]
     else:
         loop, parameters = bind(_free_run, predict_row=lambda _, row: model.predict(row[None])[0]), None
-    x, states = lagged(record, columns), np.full((len(record), model.hidden), np.nan)
-    given = (x, lags, record.ages(), states, np.empty(len(columns) + model.hidden))
+    # Only the rows within reach are lagged: for a quick model, that is most of the work.
+    first = 0 if model.hidden else max(rows.start - max(column.lag for column in columns), 0)
+    part, y = record.head(rows.stop).tail(first), np.full(len(record), np.nan)
+    start, end, states = rows.start - first, rows.stop - first, np.full((len(part), model.hidden), np.nan)
+    given = (lagged(part, columns), lags, part.ages(), states, np.empty(len(columns) + model.hidden))
     if model.hidden:
-        followed = min(rows.stop if horizon else rows.start + 1, len(record))
-        loop(parameters, given, 0, followed, 1, -np.inf, np.inf, y.copy())
-    stop = loop(parameters, given, rows.start, rows.stop, horizon or len(record) + 1, float(low), float(high), y)
-    return Simulation(y, stop if stop < rows.stop else None)
+        loop(parameters, given, 0, end if horizon else min(start + 1, end), 1, -np.inf, np.inf, y.copy())
+    stop = loop(parameters, given, start, end, horizon or len(record) + 1, float(low), float(high), y[first:])
+    return Simulation(y, first + stop if stop < end else None)
 
 
 def one_step(model: Model, rows: Regression) -> Array:
