@@ -39,10 +39,10 @@ def run_fit(u: Array, y: Array, folder: Path, *options: str) -> Usage:
     return sysid("fit", folder / "data.csv", "-u", "u", "-y", "y", "--out", folder, *options)
 
 
-def ours(name: str, record: Record, folder: Path) -> tuple[float, float]:
+def ours(name: str, record: Record, folder: Path, *options: str) -> tuple[float, float]:
     """The seconds of the whole command, report included, and the test RMSE of its model."""
     dataset, [u] = DATASETS[name], record.inputs.values()
-    usage = run_fit(u[dataset.train], record.y[dataset.train], folder)
+    usage = run_fit(u[dataset.train], record.y[dataset.train], folder, *options)
     test = {"u": u[dataset.test], "y": record.y[dataset.test]}
     return usage.seconds, load(folder).evaluate(test, init=dataset.init).rmse
 
@@ -89,6 +89,8 @@ def measure() -> Iterator[Row]:
                 f"test RMSE {rmse:.3f} V against {their_rmse:.3f} V",
             )
             yield Row("`sysid fit`, cascaded tanks, two cores", peer, seconds, theirs, 1, check)
+            seconds, rmse = ours("cascaded_tanks", tanks, folder / "one core", "-j", "1")
+            yield Row("The same, on one core", "that search", seconds, theirs, 0, f"test RMSE {rmse:.3f} V")
             if silverbox := at_hand("silverbox"):
                 seconds, rmse = ours("silverbox", silverbox, folder / "silverbox")
                 work, check = "`sysid fit`, Silverbox, 65,062 rows, two cores", f"test RMSE {1000 * rmse:.3f} mV"

@@ -11,7 +11,8 @@ from sysid_cli.autofit.search import Findings
 from sysid_cli.core.lags import Regressors, regression
 from sysid_cli.core.record import Record
 
-SHOWN = {"naive": 4, "sparse": 3, "linear": 2, "periodic": 2, "network": 2, "state": 2}  # and one of each other family
+# Rows for each family, if more than one.
+SHOWN = {"naive": 4, "sparse": 3, "linear": 2, "periodic": 2, "network": 2, "state-space": 2}
 CLEARLY = 0.03  # the best of many candidates gains about so much on a baseline by luck alone
 
 

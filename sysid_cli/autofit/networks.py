@@ -79,7 +79,7 @@ def state_spaces(known: Known) -> Iterator[Trial]:
 def more_state_spaces(known: Known) -> Iterator[Trial]:
     """The neighbours of the best, the nearest first."""
     steps = [(1, 0.5, "auto"), (0, 1.0, 15), (2, 1.0, "auto"), (-1, 0.7, "auto"), (1, 2.0, 5), (4, 1.5, "auto")]
-    pairs = itertools.product(enumerate(_promising(known, "state")), enumerate(steps))
+    pairs = itertools.product(enumerate(_promising(known, "state-space")), enumerate(steps))
     for (_, entry), (_, (more, softer, decay)) in sorted(pairs, key=lambda pair: pair[0][0] + pair[1][0]):
         model: Any = entry.candidate.method.identifier
         change = {"units": model.units + more, "rounding": round(model.rounding * softer, 3), "decay": decay}
@@ -109,7 +109,7 @@ def _state_space(known: Known, lags: Regressors, model: StateSpace) -> Iterator[
     if size <= known.rows / 2:
         label = f"state space, order {model.states + model.feedback}, {model.units} units{_decay(model.decay)}"
         work = TRAINING + 2.2 * (size + 50) ** 2 * known.trained_rows
-        trial = single("state", label, lags, size, work, **model.plain() | {"starts": 1, "epochs": 15})
+        trial = single("state-space", label, lags, size, work, **model.plain() | {"starts": 1, "epochs": 15})
         # A fold's score is only a guide, but the final fit must not end in a poor minimum.
         yield trial._replace(candidates=(replace(trial.candidates[0], finally_with={"starts": 3, "epochs": 20}),))
 

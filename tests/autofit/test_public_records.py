@@ -14,8 +14,6 @@ TARGETS = {
     "silverbox": {None: 0.29e-3},
     "iso_ne_load": {1: 165, 24: 780},
 }
-# Where a target is missed today, the test still guards what is reached.
-MISSED = {"cascaded_tanks": {None: 0.46}, "coupled_drives_1": {None: 0.11}, "iso_ne_load": {1: 170, 24: 780}}
 
 
 @pytest.mark.slow
@@ -34,6 +32,4 @@ def test_the_default_fit_reaches_its_target(name):
     reading = {"rows": f"{test.start - first}:{test.stop - first}", "init": dataset.init}
     errors = {horizon: model.evaluate(table[first:], horizon, **reading).rmse for horizon in TARGETS[name]}
     print(name, errors)
-    assert all(errors[horizon] <= most for horizon, most in MISSED.get(name, TARGETS[name]).items()), errors
-    if any(errors[horizon] > target for horizon, target in TARGETS[name].items()):
-        pytest.xfail(f"{errors} misses the target {TARGETS[name]}")
+    assert all(errors[horizon] <= most for horizon, most in TARGETS[name].items()), errors

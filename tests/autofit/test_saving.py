@@ -34,6 +34,14 @@ def test_a_model_of_format_1_opens_whole():
     assert (model.time, model.step, model.about) == ("when", 3600, {"seed": 1})
 
 
+def test_stored_state_space_and_wiener_models_open_whole():
+    model, table = load(STORED / "hidden_v1.json"), pd.read_csv(STORED / "hidden_v1.csv")
+    for each in model.members:
+        alone = replace(model, members=(each,))
+        assert_allclose(alone.simulate(table, init=8), table[each.label], atol=1e-9)
+        assert_allclose(alone.predict(table, init=8), table[f"{each.label}, one step"], atol=1e-9)
+
+
 @pytest.mark.parametrize(
     ("edit", "says"),
     [
