@@ -53,13 +53,13 @@ def export(model: FittedModel, to: str, name: str = "model") -> str:
         inputs=[*model.inputs, *clock],
         lag=model.lag,
         limits=model.limits,
-        hidden=max(member.model.hidden for member in model.members),
+        hidden=max(member.model.state_size for member in model.members),
         members=[_function(model, member, clock) for member in model.members],
     )
 
 
 def _function(model: FittedModel, member: Member, clock: list[str]) -> dict[str, Any]:
-    width, hidden = len(member.columns), member.model.hidden
+    width, hidden = len(member.columns), member.model.state_size
     x = [f"x[{index}]" for index in range(width)]
     lines = member.model.code(x + [f"hidden[{index}]" for index in range(hidden)], "v_")
     if lines is None:

@@ -46,7 +46,7 @@ def read_for(
         raise InputError(f"init is a number of rows, and cannot be {init}.")
     roles, wanted = {column.role for column in model.columns}, range(0)
 
-    history = model.lag + WARM_UP * any(member.model.hidden for member in model.members)
+    history = model.lag + WARM_UP * any(member.model.state_size for member in model.members)
 
     def with_history(count: int) -> range:
         nonlocal wanted

@@ -63,7 +63,7 @@ class Model(ABC):
     remark: str = ""  # what the user should know about this fit
 
     @property
-    def hidden(self) -> int:
+    def state_size(self) -> int:
         """How many numbers it carries from one sample to the next.
 
         They follow the regressors in the row of its `compiled` helper, which overwrites them. At a start they are NaN.
@@ -95,7 +95,7 @@ class Model(ABC):
         return None
 
     def start_code(self, x: list[str]) -> list[str]:
-        """For export: an expression of the regressors for each `hidden` number, to start from."""
+        """For export: an expression of the regressors for each carried number, to start from."""
         return []
 
     def metrics(self, test: Regression) -> dict[str, float]:

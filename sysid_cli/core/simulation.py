@@ -41,11 +41,11 @@ def simulate(
     else:
         loop, parameters = bind(_free_run, predict_row=lambda _, row: model.predict(row[None])[0]), None
     # Only the rows within reach are lagged: for a quick model, that is most of the work.
-    first = 0 if model.hidden else max(rows.start - max(column.lag for column in columns), 0)
+    first = 0 if model.state_size else max(rows.start - max(column.lag for column in columns), 0)
     part, y = record.head(rows.stop).tail(first), np.full(len(record), np.nan)
-    start, end, states = rows.start - first, rows.stop - first, np.full((len(part), model.hidden), np.nan)
-    given = (lagged(part, columns), lags, part.ages(), states, np.empty(len(columns) + model.hidden))
-    if model.hidden:
+    start, end, states = rows.start - first, rows.stop - first, np.full((len(part), model.state_size), np.nan)
+    given = (lagged(part, columns), lags, part.ages(), states, np.empty(len(columns) + model.state_size))
+    if model.state_size:
         loop(parameters, given, 0, end if horizon else min(start + 1, end), 1, -np.inf, np.inf, y.copy())
     stop = loop(parameters, given, start, end, horizon or len(record) + 1, float(low), float(high), y[first:])
     return Simulation(y, first + stop if stop < end else None)
@@ -53,7 +53,7 @@ def simulate(
 
 def one_step(model: Model, rows: Regression) -> Array:
     """The predictions of these rows from the measurements before each."""
-    if not model.hidden:
+    if not model.state_size:
         return model.predict(rows.x)
     span = range(rows.rows[0], rows.rows[-1] + 1)
     return simulate(model, rows.record, rows.columns, span, 1, (-np.inf, np.inf)).y[rows.rows]

@@ -38,7 +38,7 @@ class StateModel(Model):
     gain: Array  # of the correction, for each that is fed back
 
     @property
-    def hidden(self) -> int:
+    def state_size(self) -> int:
         return self.shape.states + 1
 
     def predict(self, x: Array) -> Array:
@@ -47,7 +47,7 @@ class StateModel(Model):
 
     def follow(self, x: Array, depths: Indices) -> Array:
         """One-step predictions, starting afresh where the depth is 0."""
-        y, row = np.empty(len(x)), np.empty(x.shape[1] + self.hidden)
+        y, row = np.empty(len(x)), np.empty(x.shape[1] + self.state_size)
         _follow(self.compiled()[1], np.require(x, np.float64, ["C", "W"]), depths, row, y)
         return y
 
