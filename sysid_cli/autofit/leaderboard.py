@@ -1,6 +1,7 @@
 """The outcome of a search as plain data, which `model.json` keeps and the terminal and the report show."""
 
 import itertools
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -92,8 +93,8 @@ def _runs(lags: list[int]) -> str:
 
 
 def _make_up(entries: list[Entry]) -> str:
-    families = sorted(entry.candidate.family for entry in entries)
-    return ", ".join(f"{len(list(same))} {family}" for family, same in itertools.groupby(families))
+    counts = Counter(entry.candidate.family for entry in entries)
+    return ", ".join(f"{count} {family}" for family, count in counts.most_common())
 
 
 def _verdict(findings: Findings) -> list[str]:
