@@ -9,8 +9,8 @@ from sysid_cli.core.metrics import mse
 from sysid_cli.core.record import Array
 
 EQUATIONS = ("linear", "sparse")
-OTHERS = ("periodic", "radial", "wiener", "network", "state-space")  # that can be exported too
 NETWORKS = ("network", "state-space")  # each fit of which is a random draw
+OTHERS = ("periodic", "radial", "wiener", *NETWORKS)  # that can be exported too
 DRAWS = 8  # the most of one
 NEAR = 1.05  # times the leader's error: a network's own includes the luck of a single start
 LIBRARY = 6  # equations that a median may choose from: they are much alike, and more would outvote the rest

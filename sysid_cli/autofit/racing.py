@@ -45,7 +45,7 @@ class Race:
         done = [entry for entry in self.entries if len(entry.errors) == len(self.folds)]
         return sorted((e for e in done if not families or e.candidate.family in families), key=lambda e: e.error)
 
-    def run(self, trials: Iterable[Trial], work: float = np.inf, patient: bool = False) -> None:
+    def run(self, trials: Iterable[Trial], work: float, patient: bool) -> None:
         """Runs as many of the trials, from the first, as about this much work allows.
 
         Each fold gets less of it, for the trials that have done best so far. If `patient`, all get every fold.
@@ -58,13 +58,13 @@ class Race:
         chosen = self._afford((trial for trial in new.values() if trial.work <= work / 2), work * shares[0])
         live = {trial: [Entry(each, trial.work) for each in trial.candidates] for trial in chosen}
         self.entries += itertools.chain(*live.values())
-        if patient or np.isinf(work):
+        if patient:
             self._run_folds(live, range(len(self.folds)), 1.0)
-            return
-        for fold, share in enumerate(shares.tolist()):
-            if fold:
-                live = {trial: live[trial] for trial in self._afford(self._promising(live, fold), work * share)}
-            self._run_folds(live, [fold], share)
+        else:
+            for fold, share in enumerate(shares.tolist()):
+                if fold:
+                    live = {trial: live[trial] for trial in self._afford(self._promising(live, fold), work * share)}
+                self._run_folds(live, [fold], share)
         for entry in self.entries:
             if len(entry.errors) < len(self.folds):
                 entry.predictions.clear()

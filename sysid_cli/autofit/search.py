@@ -81,7 +81,7 @@ def search(record: Record, settings: Settings, jobs: int, progress: bool = False
         folds = Folds.of(seen, rows, budget.folds[len(rows) > SHORT], horizon)
         race = Race(folds, settings.seed, workers, lambda _: None)
         known = Known(race, lags, memories, periods, budget)
-        race.run(candidates.baselines(known))
+        race.run(candidates.baselines(known), np.inf, patient=True)
         work = budget.work * float(np.clip(len(rows) / 1000, 1, 16)) ** 0.5
         for stage, share in shares.items():
             bar.set_description_str(stage.name)

@@ -40,17 +40,16 @@ class Trained(NamedTuple):
     history: list[Epoch]  # from before the first epoch
 
 
+def enough_rows(weights: int) -> int:
+    return max(ROWS_PER_WEIGHT * weights, FEWEST_ROWS)
+
+
 def limits_of(y: Array, margin: Margin | None) -> tuple[float, float] | None:
     """The range of `y`, widened by a share of it: one share for both ends, or one below and one above."""
     if margin is None:
         return None
     below, above = np.broadcast_to(margin, 2) * np.ptp(y)
     return float(y.min() - below), float(y.max() + above)
-
-
-def limits_code(value: str, limits: tuple[float, float] | None, prefix: str) -> list[tuple[str, str]]:
-    """For `Model.code`: an assignment that holds the variable `value` between the limits, if there are any."""
-    return [(f"{prefix}held", f"fmin(fmax({value}, {float(limits[0])!r}), {float(limits[1])!r})")] if limits else []
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,7 @@ class Training:
 
     def _stages(self, target: SimulationError, size: int) -> Iterator[tuple[SimulationError, int]]:
         """Errors to lower in turn, each with its most epochs."""
-        enough = max(ROWS_PER_WEIGHT * size, FEWEST_ROWS)
+        enough = enough_rows(size)
         horizons = [horizon for horizon in HORIZONS if self.staged and 2 * horizon <= target.horizon]
         if not self.staged or len(target) < 3 * enough:
             yield from ((target.restarted(horizon), self.epochs) for horizon in [*horizons, None])

@@ -1,19 +1,20 @@
 """A trained network, in the user's units."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sysid_cli.core.compilation import inlined
+from sysid_cli.core.expressions import limits_code, standardised, sum_of
 from sysid_cli.core.interfaces import Model
 from sysid_cli.core.lags import Regression
 from sysid_cli.core.lanes import at_least, at_most
 from sysid_cli.core.record import Array, Table
 from sysid_cli.core.scaling import Scaling
 from sysid_cli.core.simulation import predict_rows
-from sysid_cli.core.training import Epoch, limits_code
+from sysid_cli.core.training import Epoch
 from sysid_cli.identifiers._network import Network, forward
 
 STORED_EPOCHS, STORED_SAMPLES, GRID = 100, 500, 41
@@ -53,19 +54,19 @@ class NetworkModel(Model):
             return prefix + name
 
         shift, scale = self.scaling.x_shift, self.scaling.x_scale
-        scaled = [let(f"x{j}", f"({_sum([(1, name)], -shift[j])}) / {float(scale[j])!r}") for j, name in enumerate(x)]
+        scaled = [let(f"x{j}", standardised(name, shift[j], scale[j])) for j, name in enumerate(x)]
         below = inputs = [scaled[j] for j in self.network.inputs]
         *hidden, [output] = self.network.layers(self.weights)
         for depth, layer in enumerate(hidden, 1):
-            sums = [_sum(zip(unit[:-1], below, strict=True), unit[-1]) for unit in layer]
+            sums = [sum_of(zip(unit[:-1], below, strict=True), unit[-1]) for unit in layer]
             below = [let(f"h{depth}_{unit}", f"tanh({total})") for unit, total in enumerate(sums)]
         direct = zip(self.network.linear_part(self.weights), inputs, strict=False)
-        total = _sum([*zip(output[:-1], below, strict=True), *direct], output[-1])
+        total = sum_of([*zip(output[:-1], below, strict=True), *direct], output[-1])
         out = let("net", f"tanh({total})" if self.network.squashed else total)
         if self.gains.any():
-            out = let("sum", _sum([(1, out), *zip(scaled_gains(self.gains, self.scaling), scaled, strict=True)]))
+            out = let("sum", sum_of([(1, out), *zip(scaled_gains(self.gains, self.scaling), scaled, strict=True)]))
         lines += limits_code(out, self.limits, prefix)
-        let("y", _sum([(self.scaling.y_scale, lines[-1][0])], self.scaling.y_shift))
+        let("y", sum_of([(self.scaling.y_scale, lines[-1][0])], self.scaling.y_shift))
         return lines
 
     def metrics(self, test: Regression) -> dict[str, float]:
@@ -97,11 +98,6 @@ class NetworkModel(Model):
         for axis, j in (("across", first), ("up", second)):
             surface[f"{axis}_name"] = np.full(len(x), train.columns[j].name)
         return {"surface": surface, "surface_samples": {"across": samples[:, first], "up": samples[:, second]}}
-
-
-def _sum(terms: Iterable[tuple[float, str]], constant: float = 0.0) -> str:
-    parts = [name if weight == 1 else f"{float(weight)!r} * {name}" for weight, name in terms if weight]
-    return " + ".join(parts + [repr(float(constant))] * bool(constant or not parts)).replace("+ -", "- ")
 
 
 @inlined

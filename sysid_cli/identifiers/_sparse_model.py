@@ -9,11 +9,12 @@ import numpy as np
 
 from sysid_cli.core.basis import Basis, Limits, Terms
 from sysid_cli.core.equation import CONSTANT, Equation, Term, latex_name
+from sysid_cli.core.expressions import limits_code
 from sysid_cli.core.interfaces import Model
 from sysid_cli.core.lags import Column, Regression
 from sysid_cli.core.record import Array, Table
 from sysid_cli.core.simulation import predict_rows
-from sysid_cli.core.training import Horizon, limits_code
+from sysid_cli.core.training import Horizon
 from sysid_cli.identifiers._factor import FREE, Factor
 from sysid_cli.identifiers._pool import Moments, blocks_of
 from sysid_cli.identifiers._refinement import Trainable

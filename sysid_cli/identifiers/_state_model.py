@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sysid_cli.core.compilation import inlined, kernel
+from sysid_cli.core.expressions import held, standardised, sum_of
 from sysid_cli.core.interfaces import Model
 from sysid_cli.core.lags import Column, Regression
 from sysid_cli.core.record import Array, Indices
@@ -63,8 +64,7 @@ class StateModel(Model):
         return {"size": len(self.weights)}
 
     def start_code(self, x: list[str]) -> list[str]:
-        scaled = [*(self._scaled(x, j) for j in range(len(x))), "1.0"]
-        return [_dot(weights, scaled) for weights in self.encoder]
+        return [_affine(weights, self._scaled(x)) for weights in self.encoder]
 
     def code(self, x: list[str], prefix: str) -> list[tuple[str, str]]:
         lines: list[tuple[str, str]] = []
@@ -74,23 +74,25 @@ class StateModel(Model):
             lines.extend(new)
             return [name for name, _ in new]
 
-        hidden, (inner, outer) = x[len(self.columns) :], self.shape.matrices(self.weights)
-        [miss] = let("miss", [f"{self._scaled(x, last_output(self.columns) or 0)} - {hidden[-1]}"])
-        signals = let("x", (f"{hidden[i]} + {_dot([gain], [miss])}" for i, gain in enumerate(self.gain)))
-        signals += [*let("u", (self._scaled(x, j) for j in driving(self.columns))), "1.0"]
-        sums = let("sum", (_dot(weights, signals) for weights in inner))
-        signals += let("h", (f"sqrt({total} * {total} + {self.shape.rounding**2!r})" for total in sums))
-        limits = zip(outer, *self.bounds.tolist(), strict=True)
-        *_, y = let("next", (f"fmin(fmax({_dot(row, signals)}, {low!r}), {high!r})" for row, low, high in limits))
-        let("y", [f"{self.scaling.y_shift!r} + {self.scaling.y_scale!r} * {y}"])
+        scaled, hidden = self._scaled(x[: len(self.columns)]), x[len(self.columns) :]
+        inner, outer = self.shape.matrices(self.weights)
+        [miss] = let("miss", [f"{scaled[last_output(self.columns) or 0]} - {hidden[-1]}"])
+        signals = let("x", (sum_of([(1, hidden[i]), (gain, miss)]) for i, gain in enumerate(self.gain)))
+        signals += let("u", (scaled[j] for j in driving(self.columns)))
+        sums = let("sum", (_affine(weights, signals) for weights in inner))
+        signals += ["1.0", *let("h", (f"sqrt({total} * {total} + {self.shape.rounding**2!r})" for total in sums))]
+        results = (sum_of(zip(weights, signals, strict=True)) for weights in outer)
+        *_, y = let("next", map(held, results, *self.bounds))
+        let("y", [sum_of([(self.scaling.y_scale, y)], self.scaling.y_shift)])
         return lines
 
-    def _scaled(self, x: list[str], j: int) -> str:
-        return f"(({x[j]} - ({float(self.scaling.x_shift[j])!r})) / {float(self.scaling.x_scale[j])!r})"
+    def _scaled(self, x: list[str]) -> list[str]:
+        return list(map(standardised, x, self.scaling.x_shift, self.scaling.x_scale))
 
 
-def _dot(weights: Iterable[float], names: list[str]) -> str:
-    return " + ".join(f"({float(weight)!r}) * {name}" for weight, name in zip(weights, names, strict=True))
+def _affine(weights: Array, names: list[str]) -> str:
+    """The last weight is the constant."""
+    return sum_of(zip(weights[:-1], names, strict=True), weights[-1])
 
 
 @inlined

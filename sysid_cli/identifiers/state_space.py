@@ -17,7 +17,7 @@ from sysid_cli.core.marquardt import LevenbergMarquardt
 from sysid_cli.core.record import Array
 from sysid_cli.core.run_error import BLOCK, depths_of, guarded
 from sysid_cli.core.scaling import Scaling
-from sysid_cli.core.training import Margin, limits_of
+from sysid_cli.core.training import Margin, enough_rows, limits_of
 from sysid_cli.identifiers._state_equations import Shape, StateError
 from sysid_cli.identifiers._state_model import StateModel, driving, last_output
 from sysid_cli.identifiers._state_start import FUTURE, first_states, first_weights
@@ -26,7 +26,7 @@ from sysid_cli.identifiers._state_training import Attempt, OneStepError, Round
 MAX_WEIGHTS = 5000
 FIRST_DECAY = 3.0
 SHORT_RUN, LONG_RUN = 64, 500  # rows
-ENOUGH = 2000  # rows to find the way to the minimum on. All of a longer record only finish the fit.
+OBSERVED = 4000  # the last rows, on which the observer's gain is fitted
 GUARD = 100.0  # on states of unit spread, so that an unstable start has a finite error
 STATE_MARGIN = 0.5  # a trained model holds each state this many spans from the values that it has had
 
@@ -73,13 +73,13 @@ class StateSpace(Identifier):
         states = first_states(shape, past, last, x[:, inputs], y, depths, rng)
         bounds = np.array([*[(-GUARD, GUARD)] * self.states, limits_of(y, self.margin) or guarded(y)]).T.copy()
         error = StateError(np.column_stack([states, x[:, inputs]]), y, depths, shape, bounds)
-        first, second, *rest = self._rounds(max(ENOUGH, 10 * shape.size), len(y))
+        first, second, *rest = self._rounds(enough_rows(shape.size), len(y))
         with np.errstate(all="ignore"):
             tries = (self._start(error, x, rng).after(first, second) for _ in range(self.starts if self.units else 1))
             best = min(tries, key=Attempt.mse).after(*rest)
             bounds[:, :-1] = np.transpose([limits_of(each, STATE_MARGIN) for each in best.states.T[:-1]])
             model = StateModel(train.columns, shape, scaling, best.weights, bounds, best.encoder, np.zeros(shape.fed))
-            return replace(model, gain=OneStepError(model, train[-2 * ENOUGH :], depths[-2 * ENOUGH :]).best_gain())
+            return replace(model, gain=OneStepError(model, train[-OBSERVED:], depths[-OBSERVED:]).best_gain())
 
     def restore(self, columns: tuple[Column, ...], state: dict[str, Any]) -> StateModel:
         self.check(columns, 0)

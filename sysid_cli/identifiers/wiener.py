@@ -16,6 +16,7 @@ from pydantic import Field
 from sysid_cli.core.compilation import inlined
 from sysid_cli.core.elementary import tanh
 from sysid_cli.core.errors import InputError
+from sysid_cli.core.expressions import standardised
 from sysid_cli.core.interfaces import Identifier, Model
 from sysid_cli.core.lags import Column, Regression
 from sysid_cli.core.marquardt import LevenbergMarquardt
@@ -95,7 +96,7 @@ class WienerModel(Model):
         level, slope = self.line.tolist()
         lines = [(f"{prefix}v", "0.0")]
         for j, (name, (shift, scale, a, b, c)) in enumerate(zip(x, self.inputs.T.tolist(), strict=True)):
-            z = f"(({name} - ({shift!r})) / {scale!r})"
+            z = standardised(name, shift, scale)
             bent = f" + tanh({z}) * (({b!r}) + ({c!r}) * tanh({z}))" if b or c else ""
             lines.append((f"{prefix}v{j}", f"{lines[-1][0]} + ({a!r}) * {z}{bent}"))
         v = lines[-1][0]
