@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core import sigutils
 from numba.core.compiler import CompileResult
@@ -25,7 +26,8 @@ from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from sysid_cli.core.files import replacing
-from sysid_cli.core.fingerprints import PACKAGE, fingerprint, with_imports
+from sysid_cli.core.fingerprints import fingerprint
+from sysid_cli.core.function_hash import function_hash
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,24 +37,25 @@ FASTMATH = {"contract", "reassoc", "arcp", "nsz"}
 
 def kernel(function: Function) -> Function:
     """Compiles a function that Python calls, at its first call. It releases the GIL."""
-    return cast(Function, _Kernel(function, [function]))
+    return cast(Function, _Kernel(function))
 
 
 def helper(function: Function) -> Function:
     """Marks a function that kernels call. It is compiled into each of them."""
-    return register_jitable(fastmath=FASTMATH, error_model="numpy")(function)
+    return register_jitable(fastmath=FASTMATH, error_model="numpy")(_named_apart(function))
 
 
 def inlined(function: Function) -> Function:
     """A helper for inner loops: always inlined and free of reference counting, so it cannot allocate."""
-    return register_jitable(fastmath=FASTMATH, error_model="numpy", forceinline=True, _nrt=False)(function)
+    return register_jitable(fastmath=FASTMATH, error_model="numpy", forceinline=True, _nrt=False)(
+        _named_apart(function)
+    )
 
 
 @functools.cache
 def specialise(template: Function, **helpers: Callable[..., Any]) -> Function:
     """A kernel like `template`, in which each global name given here stands for that helper."""
-    function = bind(template, **helpers)
-    return cast(Function, _Kernel(function, _origins(function)))
+    return kernel(bind(template, **helpers))
 
 
 @functools.cache
@@ -63,10 +66,9 @@ def specialise_inlined(template: Function, **helpers: Callable[..., Any]) -> Fun
 
 def bind(template: Function, **helpers: Callable[..., Any]) -> Function:
     """A plain Python copy of `template`, in which each global name given here stands for that function."""
-    copy = types.FunctionType(template.__code__, template.__globals__ | helpers, template.__name__)
-    # Machine code is linked by name, so each variant needs its own.
-    names = [f"{each.__module__}.{getattr(each, '__qualname__', '')}" for each in helpers.values()]
-    copy.__qualname__ = f"{template.__qualname__}_{fingerprint(*names)[:8]}"
+    scope = template.__globals__ | helpers
+    copy = types.FunctionType(template.__code__, scope, template.__name__, template.__defaults__, template.__closure__)
+    vars(copy)["helpers"] = getattr(template, "helpers", {}) | helpers
     vars(copy)["origins"] = _origins(template) + [origin for each in helpers.values() for origin in _origins(each)]
     return cast(Function, copy)
 
@@ -79,23 +81,39 @@ def _origins(function: Callable[..., Any]) -> list[Callable[..., Any]]:
     return getattr(function, "origins", [function])
 
 
+def _named_apart(function: Function) -> Function:
+    """Machine code is linked by name, so each variant of a function needs its own."""
+    if function.__closure__ or hasattr(function, "helpers"):
+        function.__qualname__ = f"{function.__code__.co_qualname}_{function_hash(function)[:12]}"
+    return function
+
+
+def _type_key(kind: Any) -> Any:
+    """numba's name for a named tuple leaves out its fields and its module."""
+    if not isinstance(kind, numba.types.BaseTuple):
+        return repr(kind)
+    home = getattr(kind, "instance_class", tuple)
+    return home.__module__, home.__qualname__, getattr(kind, "fields", None), [_type_key(each) for each in kind]
+
+
 class _Kernel(CPUDispatcher):
-    def __init__(self, function: Callable[..., Any], origins: list[Callable[..., Any]]) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         options = {"nopython": True, "nogil": True, "fastmath": FASTMATH, "error_model": "numpy"}
-        super().__init__(function, locals={}, targetoptions=options | {"no_cfunc_wrapper": True})
-        self.origins = origins
+        super().__init__(_named_apart(function), locals={}, targetoptions=options | {"no_cfunc_wrapper": True})
+        self.origins = _origins(function)
 
     def compile(self, signature: Any) -> Any:
         arguments = tuple(sigutils.normalize_signature(signature)[0])
         with global_compiler_lock, contextlib.ExitStack() as stack:
             file = self._cache_file(arguments)
             if arguments not in self.overloads and not self._load(file):
-                import filelock  # only a cold start pays for the import
+                from sysid_cli.core.locks import has_system_locks, locked  # only a cold start pays for the import
 
-                # Without a writable cache, each process compiles for itself.
+                # Without a writable cache and its locks, each process compiles for itself.
                 with contextlib.suppress(OSError):
                     file.parent.mkdir(parents=True, exist_ok=True)
-                    stack.enter_context(filelock.FileLock(file.with_suffix(".lock")))
+                    if has_system_locks(lock := file.with_suffix(".lock")):
+                        stack.enter_context(locked(lock))
                 if not self._load(file):
                     self._announce()
                     super().compile(signature)
@@ -103,12 +121,8 @@ class _Kernel(CPUDispatcher):
         return self.overloads[arguments].entry_point
 
     def _cache_file(self, arguments: tuple[Any, ...]) -> Path:
-        # A user's module is named by the hash of its source, so its name is enough.
-        files = [Path(origin.__code__.co_filename) for origin in self.origins]
-        sources = [with_imports(file) for file in files if file.is_relative_to(PACKAGE)]
-        modules = [origin.__module__ for origin in self.origins]
-        machine = (numba.__version__, sys.version, str(self.targetctx.codegen().magic_tuple()))
-        key = fingerprint(sources, modules, self.py_func.__qualname__, repr(arguments), machine)
+        machine = (numba.__version__, np.__version__, sys.version, str(self.targetctx.codegen().magic_tuple()))
+        key = fingerprint(function_hash(self.py_func), [_type_key(each) for each in arguments], machine)
         return cache_folder() / "kernels" / f"{self.py_func.__name__}-{key}.bin"
 
     def _load(self, file: Path) -> bool:
@@ -123,7 +137,7 @@ class _Kernel(CPUDispatcher):
         return True
 
     def _save(self, file: Path, result: Any) -> None:
-        # Code from a script or a notebook has no hash, so it could go stale.
+        # Code from a script or a notebook seldom comes again, and its types may not be importable then.
         hashed = all(origin.__module__.startswith(("sysid_cli.", "sysid_plugin_")) for origin in self.origins)
         if hashed and not result.library.has_dynamic_globals:
             with contextlib.suppress(OSError), replacing(file) as draft:

@@ -10,8 +10,11 @@ from typing import Any
 
 import sysid_cli
 
-PACKAGE = Path(__file__).parent.parent
-NUMERICAL_FOLDERS = ("core", "data", "plants", "bases", "identifiers", "experiment")
+PACKAGE = Path(sysid_cli.__file__).parent
+# What no trial of an experiment runs. All else counts, so a new or renamed folder can cost a rerun but is never stale.
+NOT_NUMERICAL = {"__init__.py", "__main__.py", "api.py", "cli", "autofit", "search", "fitted", "report", "results"}
+# Parsing each file with `ast` would add to every start.
+IMPORT = re.compile(r"^[ \t]*(?:from +(\.*)([\w.]*) +)?import +(\((?:#.*|[^)#])*|.*)", re.MULTILINE)
 
 
 def fingerprint(*parts: Any) -> str:
@@ -22,8 +25,8 @@ def fingerprint(*parts: Any) -> str:
 @functools.cache
 def numerical_code() -> str:
     """A hash of all our code that can change a stored number, and of the solvers that it calls."""
-    files = sorted(file for folder in NUMERICAL_FOLDERS for file in (PACKAGE / folder).rglob("[!.]*.py"))
-    return fingerprint(package_version("scipy"), *(_text(file) for file in files))
+    files = [file for file in PACKAGE.rglob("[!.]*.py") if file.relative_to(PACKAGE).parts[0] not in NOT_NUMERICAL]
+    return fingerprint(package_version("scipy"), _sources(files))
 
 
 def numerical_environment() -> dict[str, str]:
@@ -37,22 +40,32 @@ def package_version(name: str) -> str:
     return importlib.metadata.version(name)
 
 
+@functools.cache
 def with_imports(file: Path) -> str:
-    """A hash of a source file and of every file of ours that it imports, however indirectly."""
+    """A hash of a source file of ours and of every other that it imports, however indirectly."""
     found = [file]
     for source in found:
         found += [each for each in _imported_files(source) if each not in found]
-    return fingerprint(*map(_text, found))
+    return fingerprint(_sources(found))
+
+
+def _sources(files: list[Path]) -> list[tuple[str, str]]:
+    """Each file's place counts too, since compiled code refers to modules by name."""
+    return sorted((file.relative_to(PACKAGE).as_posix(), _text(file)) for file in files)
 
 
 @functools.cache
 def _imported_files(file: Path) -> list[Path]:
-    modules = []
-    pattern = r"^\s*(?:from|import) sysid_cli\.([\w.]+)(?: import (\([^)]*|.*))?"
-    for module, names in re.findall(pattern, _text(file), re.MULTILINE):
-        modules += [module, *(f"{module}.{name}" for name in re.findall(r"\w+", names))]
-    files = (PACKAGE / f"{module.replace('.', '/')}.py" for module in modules)
-    return sorted({each for each in files if each.is_file()})
+    places = []
+    for dots, module, names in IMPORT.findall(_text(file)):
+        origin = (file.parents[len(dots) - 1] if dots else PACKAGE.parent).joinpath(*module.split("."))
+        if module and not origin.is_relative_to(PACKAGE):
+            continue
+        # An imported name may be a module itself, or come from a package's `__init__.py`.
+        submodules = re.findall(r"\w[\w.]*", names) if origin.is_dir() else []
+        places += [origin, *(origin.joinpath(*name.split(".")) for name in submodules)]
+    files = (each for place in places for each in (place.parent / f"{place.name}.py", place / "__init__.py"))
+    return sorted({each for each in files if each.is_relative_to(PACKAGE) and each.is_file()})
 
 
 @functools.cache
