@@ -1,9 +1,10 @@
 """Feeding a streaming identifier as samples arrive."""
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -52,10 +53,14 @@ class Stream:
         signals += [(name, "calendar") for name in self._calendar]
         # The past is a row for each sample. Flattened, each regressor stands a fixed way before its target.
         self._window = np.full((self._lag + 1, len(signals)), np.nan)  # with room for one new sample
-        self._past, self._unbroken = self._window[:-1], False
+        self._unbroken = False
         self._offsets = np.array(
             [(self._lag - each.lag) * len(signals) + signals.index((each.signal, each.role)) for each in self.columns]
         )[None]
+
+    def __copy__(self) -> Self:
+        """Two streams that shared their past and their model would spoil each other."""
+        return copy.deepcopy(self)
 
     def update(self, y: ArrayLike, u: ArrayLike = (), time: ArrayLike | None = None) -> Any:
         """Learns one sample, or a block with a row for each. Returns what was predicted before learning it.
@@ -64,7 +69,7 @@ class Stream:
         """
         if self._unbroken and isinstance(y, float) and not self._calendar:
             sample = (y, u) if isinstance(u, float) else (y, *np.ravel(u).tolist())
-            if len(sample) == self._past.shape[1] and math.isfinite(sum(sample)):
+            if len(sample) == self._window.shape[1] and math.isfinite(sum(sample)):
                 return self._learn_one(sample)
         targets = np.asarray(y, float)
         window, x = self._rows(targets.reshape(-1), u, time)
@@ -74,7 +79,7 @@ class Stream:
             predictions = self._finite(self.model.learn(x, targets))
         else:
             predictions = self._with_gaps(window, x, targets)
-        self._past[:], self._unbroken = window[len(targets) :], complete
+        self._window[:-1], self._unbroken = window[len(targets) :], complete
         return float(predictions[0]) if single else predictions
 
     def predict(self, u: ArrayLike = (), time: ArrayLike | None = None) -> float:
@@ -84,27 +89,27 @@ class Stream:
 
     def gap(self) -> None:
         """Says that the next sample does not follow on from the last. What was learnt stays."""
-        self._past[:], self._unbroken = np.nan, False
+        self._window[:-1], self._unbroken = np.nan, False
 
     def _learn_one(self, sample: tuple[float, ...]) -> float:
         """In place, since making arrays would take longer than learning does."""
         window = self._window
         window[-1] = sample
         prediction = self.model.learn(window.take(self._offsets), window[-1, :1]).item()
-        self._past[:] = window[1:]
+        self._window[:-1] = window[1:]
         if not math.isfinite(prediction):
             raise Diverged(DIVERGED)
         return float(prediction)
 
     def _rows(self, y: Array, u: ArrayLike, time: ArrayLike | None) -> tuple[Array, Array]:
         """The past with the new samples after it, and the regressors of the new ones."""
-        count, width, inputs = len(y), self._past.shape[1], np.asarray(u, float)
+        count, width, inputs = len(y), self._window.shape[1], np.asarray(u, float)
         if inputs.size != count * len(self.inputs) or (inputs.ndim > 1 and len(inputs) != count):
             raise InputError(
                 f"`u` must have shape {(count, len(self.inputs))}: a row for each sample of {self.inputs}."
             )
         window = np.empty((self._lag + count, width))
-        window[: self._lag], new = self._past, window[self._lag :]
+        window[: self._lag], new = self._window[:-1], window[self._lag :]
         new[:, 0], new[:, 1 : 1 + len(self.inputs)] = y, inputs.reshape(count, len(self.inputs))
         if self._calendar:
             if time is None or np.size(time) != count:

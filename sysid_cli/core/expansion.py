@@ -9,7 +9,7 @@ from sysid_cli.core.basis import Basis, Terms
 from sysid_cli.core.compilation import specialise_inlined
 from sysid_cli.core.elementary import tanh
 from sysid_cli.core.interfaces import StreamingModel
-from sysid_cli.core.lags import Column, Regression
+from sysid_cli.core.lags import Column, Regression, checked_rows
 from sysid_cli.core.record import Array
 from sysid_cli.core.simulation import predict_rows
 
@@ -58,7 +58,7 @@ class ExpandedFilter(StreamingModel):
         return predictions
 
     def predict(self, x: Array) -> Array:
-        compiled = self.compiled()
+        compiled, x = self.compiled(), checked_rows(x, len(self.columns))
         return predict_rows(compiled, x) if compiled else np.zeros(len(x))
 
     def compiled(self) -> tuple[Callable[[Any, Array], float], Any] | None:

@@ -5,6 +5,7 @@ One loop serves every update rule, on a single stream or on eight runs at once.
 
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from sysid_cli.core.compilation import inlined, specialise
 from sysid_cli.core.elementary import tanh
 from sysid_cli.core.expansion import ExpandedFilter
 from sysid_cli.core.interfaces import Model, Plant, StreamingIdentifier, StreamingModel
-from sysid_cli.core.lags import Column, Regression
+from sysid_cli.core.lags import Column, Regression, checked_rows
 from sysid_cli.core.lanes import Real, like, numbers, zeros
 from sysid_cli.core.record import Array
 from sysid_cli.core.simulation import predict_rows
@@ -75,7 +76,7 @@ class AdaptiveFilter(StreamingIdentifier):
         if self.basis is None:
             return FilterModel(self, len(columns))
         self.check(columns, calibration)
-        return ExpandedFilter(columns, self.basis, calibration, lambda taps: FilterModel(self, taps))
+        return ExpandedFilter(columns, self.basis, calibration, partial(FilterModel, self))
 
 
 class FilterModel(StreamingModel):
@@ -83,12 +84,17 @@ class FilterModel(StreamingModel):
 
     def __init__(self, settings: AdaptiveFilter, taps: int, dtype: Any = np.float64) -> None:
         memory = settings.initial_memory(taps)
-        rule, self.settings = settings.rule()
-        self.loop = specialise(_adapt, update=rule)
+        self.identifier, self.settings = settings, settings.rule()[1]
+        self.loop = specialise(_adapt, update=settings.rule()[0])
         self.saturates = settings.saturates()
         self.weights = zeros((taps,), np.dtype(dtype))
         self.memory = zeros(memory.shape, np.dtype(dtype))
         self.memory[:] = memory
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A kernel cannot be pickled, so a copy makes its own."""
+        learnt = {"weights": self.weights, "memory": self.memory}
+        return FilterModel, (self.identifier, len(self.weights), self.weights.dtype), learnt
 
     def adapt(self, x: Any, y: Any, delay: int = 0, true_weights: Any = None) -> tuple[Any, Any]:
         """Learns the rows. Returns the predictions and, given the true weights, the squared weight errors.
@@ -110,7 +116,7 @@ class FilterModel(StreamingModel):
         return self.adapt(np.ascontiguousarray(x, np.float64), np.ascontiguousarray(y, np.float64), delay)[0]
 
     def predict(self, x: Array) -> Array:
-        return predict_rows(self.compiled(), x)
+        return predict_rows(self.compiled(), checked_rows(x, len(self.weights)))
 
     def compiled(self) -> tuple[Callable[[Any, Array], float], Any]:
         return _output, (self.weights, self.saturates)

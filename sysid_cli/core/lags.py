@@ -140,9 +140,22 @@ def lagged(record: Record, columns: tuple[Column, ...]) -> Array:
 
 
 def regression(record: Record, columns: tuple[Column, ...]) -> Regression:
-    """The rows of the record whose target and regressors are all known."""
+    """The rows of the record whose target and regressors are all known, with no missing value among them."""
     x = lagged(record, columns)
     rows = np.flatnonzero(~np.isnan(x.sum(axis=1) + record.y))
+    # A missing value may part two recordings, so lags that skip over it must not join them.
+    inputs = {column.signal for column in columns if column.role == "input"}
+    missing = np.flatnonzero(np.isnan(sum((record.inputs[name] for name in inputs), record.y)))
+    if len(missing):
+        oldest = rows - max(column.lag for column in columns)
+        rows = rows[np.searchsorted(missing, oldest) == np.searchsorted(missing, rows)]
     unbroken = len(rows) and rows[-1] - rows[0] == len(rows) - 1
     which = slice(rows[0], rows[-1] + 1) if unbroken else rows  # a slice makes no copy
     return Regression(x[which], record.y[which], rows, columns, record)
+
+
+def checked_rows(x: Array, width: int) -> Array:
+    """Kernels check no index, so a wrong shape must not reach them."""
+    if np.shape(x)[1:] != (width,):
+        raise InputError(f"expected rows of {width} regressors, got an array of shape {np.shape(x)}.")
+    return x

@@ -7,7 +7,7 @@ import numpy as np
 
 from sysid_cli.core.compilation import inlined
 from sysid_cli.core.interfaces import Model, StreamingIdentifier, StreamingModel
-from sysid_cli.core.lags import Column, Regression
+from sysid_cli.core.lags import Column, Regression, checked_rows
 from sysid_cli.core.record import Array
 
 
@@ -23,7 +23,7 @@ class Naive(StreamingIdentifier):
 
 class Repeat(StreamingModel):
     def predict(self, x: Array) -> Array:
-        return np.array(x[:, 0], np.float64)
+        return np.array(checked_rows(x, 1)[:, 0], np.float64)
 
     def learn(self, x: Array, y: Array) -> Array:
         return self.predict(x)

@@ -9,7 +9,7 @@ import numpy as np
 from sysid_cli.core.compilation import inlined
 from sysid_cli.core.expressions import limits_code, standardised, sum_of
 from sysid_cli.core.interfaces import Model
-from sysid_cli.core.lags import Regression
+from sysid_cli.core.lags import Regression, checked_rows
 from sysid_cli.core.lanes import at_least, at_most
 from sysid_cli.core.record import Array, Table
 from sysid_cli.core.scaling import Scaling
@@ -35,7 +35,7 @@ class NetworkModel(Model):
     history: Sequence[Epoch] = ()
 
     def predict(self, x: Array) -> Array:
-        return predict_rows(self.compiled(), x)
+        return predict_rows(self.compiled(), checked_rows(x, len(self.gains)))
 
     def compiled(self) -> tuple[Callable[[Any, Array], float], Any]:
         parameters = self.network.differentiable(scaled_gains(self.gains, self.scaling)).parameters

@@ -8,7 +8,7 @@ import numpy as np
 
 from sysid_cli.core.compilation import kernel
 from sysid_cli.core.interfaces import StreamingModel
-from sysid_cli.core.lags import Regression
+from sysid_cli.core.lags import Regression, checked_rows
 from sysid_cli.core.record import Array
 from sysid_cli.core.scaling import Scaling
 from sysid_cli.identifiers._backpropagation import Rule, blank_memory, gather, move
@@ -31,7 +31,7 @@ class NetworkStream(StreamingModel):
         self.progress = np.zeros(2)  # the count of samples, and the recent MSE
 
     def learn(self, x: Array, y: Array) -> Array:
-        known = (x * self.gains).sum(axis=1)
+        known = (checked_rows(x, len(self.gains)) * self.gains).sum(axis=1)
         rows, predictions = np.column_stack([x, y - known]), np.empty(len(y))
         moments = (self.means, self.spreads, self.squares, self.scale is None)
         learning = (tuple(self.rule), self.decay, self.memory, self.progress)

@@ -11,7 +11,7 @@ from sysid_cli.core.basis import Basis, Limits, Terms
 from sysid_cli.core.equation import CONSTANT, Equation, Term, latex_name
 from sysid_cli.core.expressions import limits_code
 from sysid_cli.core.interfaces import Model
-from sysid_cli.core.lags import Column, Regression
+from sysid_cli.core.lags import Column, Regression, checked_rows
 from sysid_cli.core.record import Array, Table
 from sysid_cli.core.simulation import predict_rows
 from sysid_cli.core.training import Horizon
@@ -57,9 +57,7 @@ class SparseModel(Model):
         return {"format": FORMAT, **form, "terms": self.terms.state(), **arrays}
 
     def predict(self, x: Array) -> Array:
-        if np.shape(x)[1:] != (len(self.columns),):
-            raise ValueError(f"expected rows of {len(self.columns)} regressors, got the shape {np.shape(x)}")
-        return predict_rows(self.compiled(), x)
+        return predict_rows(self.compiled(), checked_rows(x, len(self.columns)))
 
     def compiled(self) -> tuple[Callable[[Any, Array], float], Any]:
         return self.terms.weighted(self.weights, self.limits)

@@ -9,7 +9,7 @@ import numpy as np
 from sysid_cli.core.compilation import inlined, kernel
 from sysid_cli.core.expressions import held, standardised, sum_of
 from sysid_cli.core.interfaces import Model
-from sysid_cli.core.lags import Column, Regression
+from sysid_cli.core.lags import Column, Regression, checked_rows
 from sysid_cli.core.record import Array, Indices
 from sysid_cli.core.scaling import Scaling
 from sysid_cli.identifiers._state_equations import Shape, advance
@@ -44,7 +44,7 @@ class StateModel(Model):
 
     def predict(self, x: Array) -> Array:
         """The rows must follow one another."""
-        return self.follow(x, np.arange(len(x)))
+        return self.follow(checked_rows(x, len(self.columns)), np.arange(len(x)))
 
     def follow(self, x: Array, depths: Indices) -> Array:
         """One-step predictions, starting afresh where the depth is 0."""

@@ -11,10 +11,10 @@ from sysid_cli.core.compilation import helper, kernel
 from sysid_cli.core.elementary import exp
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.interfaces import Model, StreamingIdentifier, StreamingModel
-from sysid_cli.core.lags import Column, Regression
+from sysid_cli.core.lags import Column, Regression, checked_rows
 from sysid_cli.core.record import Array, Indices
 from sysid_cli.core.simulation import predict_rows
-from sysid_cli.identifiers._kernel.moments import COUNT, SPREAD, add_sample, checked, checked_rows, no_moments
+from sysid_cli.identifiers._kernel.moments import COUNT, SPREAD, add_sample, checked, no_moments
 
 BLOCK = 1000  # rows for each call of the kernel, which Ctrl-C must wait for
 

@@ -18,7 +18,7 @@ from sysid_cli.core.elementary import tanh
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.expressions import standardised
 from sysid_cli.core.interfaces import Identifier, Model
-from sysid_cli.core.lags import Column, Regression
+from sysid_cli.core.lags import Column, Regression, checked_rows
 from sysid_cli.core.marquardt import LevenbergMarquardt
 from sysid_cli.core.record import Array, Indices
 from sysid_cli.core.scaling import Scaling
@@ -84,7 +84,7 @@ class WienerModel(Model):
     knots: Array
 
     def predict(self, x: Array) -> Array:
-        return predict_rows(self.compiled(), x)
+        return predict_rows(self.compiled(), checked_rows(x, self.inputs.shape[1]))
 
     def state(self) -> dict[str, Any]:
         return {name: values.tolist() for name, values in vars(self).items()}

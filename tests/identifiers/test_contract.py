@@ -1,18 +1,24 @@
 """What every identifier must do with its default settings. A new file is picked up by itself."""
 
+import copy
 import json
+import pickle
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from support import P_LAGS, plant_p, rows_of
 
+from sysid_cli import Stream
+from sysid_cli.core.errors import InputError
 from sysid_cli.core.interfaces import Identifier
 from sysid_cli.core.simulation import simulate
 
 # Options that have no default.
 REQUIRED = {"seasonal_naive": {"period": 5}}
 ALL = [Identifier.model_validate({"kind": kind, **REQUIRED.get(kind, {})}) for kind in Identifier.kinds()]
+EXPANDED = Identifier.model_validate({"kind": "rls", "basis": "polynomial"})
+COPIERS = copy.deepcopy, lambda original: pickle.loads(pickle.dumps(original))
 
 
 def each(identifiers):
@@ -76,3 +82,26 @@ def test_a_late_target_is_not_used_before_it_arrives(identifier):
     model = start(identifier, rows)
     model.learn(rows.x[:200], rows.y[:200])
     np.testing.assert_allclose(late[200 + delay], model.predict(rows.x[200 + delay :][:1])[0], atol=1e-9)
+
+
+@each([*ALL, EXPANDED])
+def test_a_copy_predicts_alike_and_rows_of_another_width_are_refused(identifier):
+    rows = rows_for(identifier)
+    model = identifier.fit(rows, np.random.default_rng(0))
+    for copier in COPIERS:
+        np.testing.assert_array_equal(copier(model).predict(rows.x), model.predict(rows.x))
+    for x in (rows.x[:, :-1], np.tile(rows.x, 2), rows.x[0]):
+        with pytest.raises(InputError, match=f"rows of {len(rows.columns)} regressors"):
+            model.predict(x)
+
+
+@each([*(identifier for identifier in ALL if identifier.streams()), EXPANDED])
+def test_a_copied_stream_goes_on_alike_and_apart(identifier):
+    record, stream = plant_p(300), Stream(y=P_LAGS.y, u=P_LAGS.u, **identifier.plain())
+    y, u = record.y, record.inputs["u"]
+    stream.update(y[:100], u[:100])
+    first, *copies = (
+        [*map(one.update, y[100:120], u[100:120]), *one.update(y[120:], u[120:])]
+        for one in [stream, *(copier(stream) for copier in (*COPIERS, copy.copy))]
+    )
+    np.testing.assert_allclose(copies, [first] * 3, atol=1e-12)

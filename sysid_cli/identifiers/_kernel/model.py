@@ -7,13 +7,13 @@ import numpy as np
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.interfaces import StreamingModel
-from sysid_cli.core.lags import Column, Regression
+from sysid_cli.core.lags import Column, Regression, checked_rows
 from sysid_cli.core.record import Array, Table
 from sysid_cli.core.simulation import predict_rows
 from sysid_cli.identifiers._kernel import stream
 from sysid_cli.identifiers._kernel.clusters import chi_squared
 from sysid_cli.identifiers._kernel.history import History, cluster_tables
-from sysid_cli.identifiers._kernel.moments import checked, checked_rows
+from sysid_cli.identifiers._kernel.moments import checked
 from sysid_cli.identifiers._kernel.rules import RuleBase
 from sysid_cli.identifiers._kernel.saving import load, save
 from sysid_cli.identifiers._kernel.settings import KernelSettings

@@ -6,6 +6,7 @@ import numpy as np
 
 from sysid_cli.core.compilation import helper
 from sysid_cli.core.errors import InputError
+from sysid_cli.core.lags import checked_rows
 from sysid_cli.core.record import Array
 
 COUNT, MEAN, SQUARES, SPREAD, LOWEST, HIGHEST = range(6)
@@ -14,13 +15,6 @@ COUNT, MEAN, SQUARES, SPREAD, LOWEST, HIGHEST = range(6)
 def no_moments(inputs: int) -> Array:
     """A row for each of the names above, and a column for each regressor and then the output."""
     return np.zeros((6, inputs + 1))
-
-
-def checked_rows(x: Array, inputs: int) -> Array:
-    """Kernels check no index, so a wrong shape must not reach them."""
-    if np.shape(x)[1:] != (inputs,):
-        raise InputError(f"expected rows of {inputs} regressors, got an array of shape {np.shape(x)}.")
-    return x
 
 
 def checked(x: Array, y: Array, inputs: int) -> tuple[Array, Array]:
