@@ -24,7 +24,7 @@ def install(folder, source="wheel"):
     copy, site = folder / "copy", folder / "site"
     for name in ("sysid_cli", "configs"):
         shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, copy)
     if source == "wheel":
         call(sys.executable, "-m", "build", "--wheel", "--no-isolation", cwd=copy)
