@@ -155,4 +155,6 @@ def _cells(values: Any) -> Cells:
             values = pa.array(values, from_pandas=True)
         except (pa.ArrowException, TypeError):  # numbers mixed with text
             values = pa.array([str(value) for value in (values if np.ndim(values) else [values])])
-    return values.cast(values.type.value_type) if pa.types.is_dictionary(values.type) else values
+    plain = values.type.value_type if pa.types.is_dictionary(values.type) else values.type
+    # Few of pyarrow's functions take string views, and in older releases not even `cast` does.
+    return pa.array(values.to_pylist(), pa.string()) if pa.types.is_string_view(plain) else values.cast(plain)

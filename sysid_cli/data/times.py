@@ -36,8 +36,9 @@ class Times(NamedTuple):
 
 def times(cells: Cells, decimal: str | None = None) -> Times:
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        zoned = getattr(cells.type, "tz", None)
-        return Times(_seconds(_dates(cells)), _dates(pc.local_timestamp(cells) if zoned else cells))
+        # Through pandas, since older releases of pyarrow know no fixed offsets.
+        local = pa.array(cells.to_pandas().dt.tz_localize(None)) if getattr(cells.type, "tz", None) else cells
+        return Times(_seconds(_dates(cells)), _dates(local))
     if pa.types.is_duration(cells.type):
         return Times(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
     if pa.types.is_time(cells.type):

@@ -1,0 +1,29 @@
+"""Column types that some releases of pyarrow can hold but not compute with."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+from sysid_cli.data.measured import read_record
+
+STAMPS = pd.date_range("2024-03-01 10:00", periods=30, freq="h")
+Y = np.random.default_rng(0).normal(size=30).round(3)
+
+
+def test_stamps_with_a_fixed_offset_keep_their_wall_clock(monkeypatch):
+    monkeypatch.delattr(pc, "local_timestamp")  # in pyarrow 16 it knows named zones alone
+    record = read_record([pd.DataFrame({"t": STAMPS.tz_localize("+05:30"), "y": Y})], "y", [], time="t")
+    assert np.array_equal(record.time, STAMPS.to_numpy())
+
+
+@pytest.mark.parametrize("encoded", [False, True])
+def test_string_views_are_read_as_text(encoded):
+    def views(values):
+        texts = pa.array(list(map(str, values)), pa.string_view())
+        return pa.chunked_array([pa.DictionaryArray.from_arrays(np.arange(30), texts) if encoded else texts])
+
+    record = read_record([{"t": views(STAMPS), "y": views(Y)}], "y", [], time="t")
+    assert np.array_equal(record.y, Y)
+    assert np.array_equal(record.time, STAMPS.to_numpy())
