@@ -15,7 +15,7 @@ from sysid_cli.autofit.residuals import residual_tests
 from sysid_cli.autofit.search import search
 from sysid_cli.autofit.settings import Settings
 from sysid_cli.core.errors import InputError
-from sysid_cli.core.workers import available_cores
+from sysid_cli.core.quotas import available_cores
 from sysid_cli.data.measured import Choice, Source, as_list, read_record
 
 

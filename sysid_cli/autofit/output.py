@@ -4,13 +4,12 @@ import itertools
 import tempfile
 from pathlib import Path
 
-import filelock
-
 from sysid_cli.autofit import recipe, saving
 from sysid_cli.autofit.model import FittedModel
 from sysid_cli.autofit.residuals import Correlation
 from sysid_cli.autofit.search import Findings
 from sysid_cli.core.errors import InputError
+from sysid_cli.core.locks import locked
 from sysid_cli.results.format import EARLIER, FIGURES, MANIFEST, PIECES
 
 
@@ -37,7 +36,7 @@ def write_folder(
         (draft / recipe.FILE_NAME).write_text(config, "utf-8")
         write_report(draft, model, findings, tests, config)
         new = sorted(file.relative_to(draft) for file in draft.rglob("*") if file.is_file())
-        with filelock.FileLock(folder / ".fit.lock"):
+        with locked(folder / ".fit.lock"):
             old = [file for file in sorted({*new, Path(FIGURES, "close_up.png")}) if (folder / file).exists()]
             if any(file not in new or (folder / file).read_bytes() != (draft / file).read_bytes() for file in old):
                 _set_aside(folder, old)

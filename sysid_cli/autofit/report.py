@@ -3,7 +3,7 @@
 import warnings
 from pathlib import Path
 
-import matplotlib
+import matplotlib.style
 import numpy as np
 import pandas as pd
 
@@ -32,7 +32,7 @@ def write_report(folder: Path, model: FittedModel, findings: Findings, tests: li
             each.name, each.caption, each.header, each.rows, pd.DataFrame(each.data), each.numeric
         )
         sheets[each.name].save(folder / TABLES)
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+    with matplotlib.style.context(STYLE, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         plates = [_overlay(model, findings, "overlay", MAX_SAMPLES)]
         if sum(map(len, findings.race.folds.scored)) >= 2 * CLOSE_UP:

@@ -2,11 +2,14 @@
 
 import asyncio
 import functools
+import inspect
 import logging
 import math
 import pickle
+import platform
 import sys
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -59,7 +62,7 @@ async def _greet(address: str) -> None:
 class _Cluster(Workers):
     def __init__(self, client: Any, address: str) -> None:
         self.client, self.address = client, address
-        self.checked = _checker(numerical_environment())
+        self.scope = {"source": inspect.getsource(_checked_call), "expected": numerical_environment()}
         self.threads, self.counted_at = -1, -math.inf
 
     def slots(self) -> int:
@@ -72,10 +75,13 @@ class _Cluster(Workers):
         return self.threads
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        # As bytes, so that the scheduler need not import our code, and a worker checks its own before it does.
+        # The call travels as bytes, so that the scheduler need not import our code. The check travels as text, so
+        # that it runs where sysid is missing, and on another Python, which our bytecode would crash.
         call = pickle.dumps(functools.partial(fn, *args, **kwargs))
+        scope = self.scope | {"python": platform.python_version_tuple()[:2], "call": call}
+        checked = functools.partial(eval, "exec(source) or _checked_call(python, expected, call)", scope)
         with self._connected():
-            task = self.client.submit(self.checked, call, pure=False)
+            task = self.client.submit(checked, key=f"sysid-{uuid.uuid4().hex}")
         return asyncio.run_coroutine_threadsafe(self._result(task), self.client.loop.asyncio_loop)
 
     async def _result(self, task: Any) -> Any:
@@ -104,27 +110,27 @@ class _Cluster(Workers):
             raise ConnectionError(f"the connection to the scheduler at {self.address} was lost") from error
 
 
-def _checker(expected: dict[str, str]) -> Callable[[bytes], tuple[str, bytes]]:
-    """A function that runs a call on a worker that has the client's code. Any other says how it differs.
+def _checked_call(python: tuple[str, ...], expected: dict[str, str], call: bytes) -> tuple[str, bytes]:
+    """Runs a call on a worker that has the client's code. Any other says how it differs.
 
-    Each call is checked, since workers come and go. A nested function travels by value, so it runs even where
-    sysid is missing.
+    Each call is checked, since workers come and go. Only this function's text is sent, so it has its own imports.
     """
+    import pickle
+    import platform
 
-    def sysid(call: bytes) -> tuple[str, bytes]:
-        from distributed import get_worker
+    from distributed import get_worker
 
-        worker = get_worker()
-        name = f"the worker '{worker.name}'" + (f" at {worker.address}" if worker.name != worker.address else "")
-        try:
-            from sysid_cli.core.fingerprints import numerical_environment
-            from sysid_cli.core.workers import prepare_worker
-        except ImportError as error:
-            return f"{name} lacks sysid {expected['sysid']}: {error}.", b""
-        found = numerical_environment()
-        if other := [f"{key} {found.get(key)}, not {ours}" for key, ours in expected.items() if found.get(key) != ours]:
-            return f"{name} has other code than this command: {'; '.join(other)}.", b""
-        prepare_worker()
-        return "", pickle.dumps(pickle.loads(call)())
-
-    return sysid
+    worker = get_worker()
+    name = f"the worker '{worker.name}'" + (f" at {worker.address}" if worker.name != worker.address else "")
+    if (theirs := platform.python_version_tuple()[:2]) != python:
+        return f"{name} runs Python {'.'.join(theirs)}, and this command runs {'.'.join(python)}.", b""
+    try:
+        from sysid_cli.core.fingerprints import numerical_environment
+        from sysid_cli.core.workers import prepare_worker
+    except ImportError as error:
+        return f"{name} lacks sysid {expected['sysid']}: {error}.", b""
+    found = numerical_environment()
+    if other := [f"{key} {found.get(key)}, not {ours}" for key, ours in expected.items() if found.get(key) != ours]:
+        return f"{name} has other code than this command: {'; '.join(other)}.", b""
+    prepare_worker()
+    return "", pickle.dumps(pickle.loads(call)())

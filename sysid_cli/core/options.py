@@ -70,7 +70,7 @@ class Kind(Options):
     def find(cls, kind: str, folder: Path = Path()) -> type[Self]:
         """The member of this family called `kind`. A user's file is looked for in `folder`."""
         if cls.package is not None and kind.endswith(".py"):
-            module = Plugin.read(folder / kind).load()
+            module = Plugin.read(folder / kind, folder).load()
         elif kind not in cls.kinds():
             raise OptionError(f"unknown {cls.tag} '{kind}'. {suggest(kind, cls.kinds())}", cls.tag)
         elif cls.package is None:
@@ -95,9 +95,13 @@ class Kind(Options):
         return member.model_validate(rest, context=info.context)
 
     def plain(self) -> dict[str, Any]:
-        # The digest makes results follow edits to a user's file.
+        return {self.tag: self.kind(), **self._digest, **super().plain()}
+
+    @functools.cached_property
+    def _digest(self) -> dict[str, str]:
+        """Makes results follow edits to a user's files. It is taken once, so that it holds for a whole run."""
         plugin = plugin_of(type(self))
-        return {self.tag: self.kind(), **({"sha256": plugin.digest} if plugin else {}), **super().plain()}
+        return {"sha256": plugin.digest(Options.plain(self))} if plugin else {}
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """A user's class travels to workers with its source, since they may not have the file."""
@@ -118,7 +122,7 @@ def plain(value: Any) -> Any:
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    return value
+    return str(value) if isinstance(value, Path) else value
 
 
 @functools.cache

@@ -7,6 +7,7 @@ reply. Here each process has a pipe of its own, and one that dies is replaced.
 import ctypes
 import functools
 import multiprocessing
+import multiprocessing.connection
 import os
 import pickle
 import queue
@@ -15,13 +16,17 @@ import sys
 import threading
 import traceback
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from sysid_cli.core.errors import InputError
+
+WORKER_NAME = "sysid-worker"
 TRIES = 3  # of a call whose process dies
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # as in malloc.h
 
@@ -38,10 +43,6 @@ class Workers(Executor):
         """How many calls can run at once, just now."""
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 @functools.cache
 def prepare_worker() -> None:
     # BLAS sums depend on the number of threads. The variables reach libraries that are loaded later.
@@ -53,20 +54,38 @@ def prepare_worker() -> None:
         mallopt(M_MMAP_THRESHOLD, 32 << 20)
 
 
-@contextmanager
-def local_workers(jobs: int) -> Iterator[Workers]:
-    """Processes, even for one job: a kernel cannot be interrupted, but its process can be killed."""
-    pool = _Pool(jobs)
-    try:
-        yield pool
-        pool.shutdown()
-    finally:
-        pool.kill()
+def local_workers(jobs: int) -> Workers:
+    """Processes, even for one job: a kernel cannot be interrupted, but its process can be killed. Use it in `with`."""
+    if multiprocessing.current_process().name == WORKER_NAME and multiprocessing.parent_process() is None:
+        os._exit(1)  # a new worker is importing a script that has no main guard, which its parent will report
+    return _Pool(jobs)
 
 
-class _Worker(NamedTuple):
+@dataclass
+class _Worker:
     process: Any
     pipe: Any
+    ready: bool = False
+
+    def ask(self, request: bytes) -> Any:
+        if not self.ready:
+            self._await_start()
+        self.pipe.send_bytes(request)
+        return self.pipe.recv_bytes()
+
+    def _await_start(self) -> None:
+        """A worker that fails before it has any work would do so every time, so it is not replaced."""
+        multiprocessing.connection.wait([self.pipe, self.process.sentinel])
+        with suppress(EOFError, OSError):
+            self.ready = self.pipe.poll() and self.pipe.recv()
+        if not self.ready:
+            self.process.join()
+            if (self.process.exitcode or 0) > 0:
+                raise InputError(
+                    "a worker process could not start. On this system each worker imports your script, so save it "
+                    'as a file and put its calls to sysid under `if __name__ == "__main__":`.'
+                )
+            raise EOFError  # it was killed
 
 
 class _Pool(Workers):
@@ -79,6 +98,13 @@ class _Pool(Workers):
         self.idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
         self.starting = threading.Lock()
         self.killed = False
+
+    def __exit__(self, error: object, *_: object) -> None:
+        try:
+            if error is None:
+                self.shutdown()
+        finally:
+            self.kill()
 
     def slots(self) -> int:
         return self.jobs
@@ -108,10 +134,17 @@ class _Pool(Workers):
             if self.killed:
                 raise WorkerDied("the workers were stopped")
             ours, theirs = context.Pipe()
-            with theirs:
-                worker = _Worker(context.Process(target=_serve, args=(theirs,)), ours)
+            # A daemon, such as a worker of `multiprocessing.Pool`, may have no children lest they outlive it.
+            # Ours end with their parent.
+            parent = multiprocessing.current_process()
+            daemon, parent.daemon = parent.daemon, False
+            try:
+                worker = _Worker(context.Process(target=_serve, args=(theirs,), name=WORKER_NAME), ours)
                 worker.process.start()
                 self.started.append(worker)
+            finally:
+                parent.daemon = daemon
+                theirs.close()
         return worker
 
     def _call(self, call: Callable[[], Any]) -> Any:
@@ -119,8 +152,7 @@ class _Pool(Workers):
         try:
             for _ in range(TRIES):
                 try:
-                    worker.pipe.send_bytes(request)
-                    reply = worker.pipe.recv_bytes()
+                    reply = worker.ask(request)
                     break
                 except (EOFError, OSError):
                     worker.pipe.close()
@@ -141,6 +173,7 @@ def _serve(pipe: Any) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     prepare_worker()
     try:
+        pipe.send(True)
         while True:
             pipe.send_bytes(_answer(pipe.recv_bytes()))
     except (EOFError, OSError):

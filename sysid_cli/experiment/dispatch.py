@@ -40,10 +40,19 @@ def missing_tasks(work: Iterable[tuple[Study, Method]], store: PieceStore) -> li
 
 
 class Dispatcher:
-    """Runs tasks into the store, and tells `advance` how many trials have finished since it last did."""
+    """Runs tasks into the store.
 
-    def __init__(self, workers: Workers, store: PieceStore, advance: Callable[[int], object]) -> None:
-        self.workers, self.store, self.advance = workers, store, advance
+    It tells `advance` how many trials have finished since it last did, and `failed` why a method's trial has.
+    """
+
+    def __init__(
+        self,
+        workers: Workers,
+        store: PieceStore,
+        advance: Callable[[int], object],
+        failed: Callable[[Method, str], object],
+    ) -> None:
+        self.workers, self.store, self.advance, self.failed = workers, store, advance, failed
         self.packer = Packer()
         self.waiting: deque[Task] = deque()
         self.suspects: deque[Task] = deque()  # single trials, of bundles whose workers died
@@ -103,6 +112,10 @@ class Dispatcher:
         else:
             for key, piece in outcome.pieces:
                 self.store.add(key, piece)
+                if piece.has_failures():
+                    method = next(task.methods[key] for task in bundle if key in task.methods)
+                    table = piece.tables["trials"]
+                    self.failed(method, str(table["message"][table["status"] == "failed"][0]))
             rests = [task.after(done) for task, done in zip(bundle, outcome.done, strict=True)]
             self.waiting.extendleft(rest for rest in reversed(rests) if rest.runs)
             trials = sum(len(piece.runs) for _, piece in outcome.pieces)
@@ -120,7 +133,8 @@ class Dispatcher:
         if len(singles) > 1:
             self.suspects.extend(singles)
         else:
-            [key] = singles[0].methods
+            [(key, method)] = singles[0].methods.items()
+            self.failed(method, cause)
             self.deaths[key] += 1
             self._fail(key, singles[0].runs, cause)
 

@@ -2,13 +2,12 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-
-import filelock
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.files import DRAFT
+from sysid_cli.core.locks import locked
 from sysid_cli.experiment.publish import move_in, stored_manifest
 from sysid_cli.experiment.store import piece_files
 from sysid_cli.results.format import EARLIER, MANIFEST, PENDING, PIECES
@@ -19,14 +18,11 @@ LOCK_SECONDS = 1.0  # the workers of a killed run share its lock, and take a mom
 
 @contextmanager
 def claimed(folder: Path, force: bool = False) -> Iterator[None]:
-    """Locks the folder, and tidies up after a killed run. The system frees the lock when its owner dies."""
+    """Locks the folder, and tidies up after a killed run."""
     check_usable(folder)
     (folder / PIECES).mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(filelock.FileLock(folder / ".run.lock", timeout=LOCK_SECONDS))
-        except filelock.Timeout as error:
-            raise InputError(f"another `sysid run` is using {folder}. Wait for it, or give another --out.") from error
+    refusal = f"another `sysid run` is using {folder}. Wait for it, or give another --out."
+    with locked(folder / ".run.lock", LOCK_SECONDS, refusal):
         with results_lock(folder):
             move_in(folder)
             for parent in (folder, folder / EARLIER):

@@ -1,13 +1,11 @@
 """About how much memory a plan needs, so that it is refused or given fewer workers before the system kills one."""
 
-import os
-
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.lags import Column
 from sysid_cli.core.lanes import WIDTH
+from sysid_cli.core.quotas import available_memory
 from sysid_cli.experiment.method import Method, Study
 
-PROCESS = 200_000_000  # bytes: Python, its libraries and compiled code
 SIGNALS = 12  # arrays as long as the record: its signals, predictions and errors
 
 
@@ -22,17 +20,15 @@ def trial_memory(study: Study, method: Method, columns: tuple[Column, ...], rows
 
 
 def affordable_jobs(name: str, need: int, jobs: int) -> int:
-    """As many of `jobs` workers as this machine's memory holds, if each needs so many bytes."""
-    if not hasattr(os, "sysconf"):
-        return jobs
-    have = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    """As many of `jobs` workers as the memory holds, if each needs so many bytes."""
+    have = available_memory()
     if need > have:
         raise InputError(
             f"{name}: one worker needs about {in_units(need)} of memory, and this machine has "
             f"{in_units(have)}. Lower `samples`, the number of lags or the size of the model."
         )
-    return max(1, min(jobs, int(0.8 * have / need)))
+    return max(1, int(min(jobs, 0.8 * have / need)))
 
 
-def in_units(size: int) -> str:
+def in_units(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"

@@ -11,10 +11,11 @@ from sysid_cli.core.errors import InputError, suggest
 from sysid_cli.core.interfaces import Identifier
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.options import plain
+from sysid_cli.core.quotas import PROCESS
 from sysid_cli.experiment.config import Extras, Setup, Tune
 from sysid_cli.experiment.document import Document
 from sysid_cli.experiment.edits import CASE, edited, in_case, overridden
-from sysid_cli.experiment.memory import PROCESS, trial_memory
+from sysid_cli.experiment.memory import trial_memory
 from sysid_cli.experiment.method import Method, Study
 from sysid_cli.experiment.shipped import find_config
 from sysid_cli.experiment.yaml_text import Key

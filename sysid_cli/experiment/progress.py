@@ -18,6 +18,14 @@ class _Log(_Bar):
             print(self, file=sys.stderr, flush=True)
 
 
+def tell(line: str) -> None:
+    """Prints a line that stays, above the bar if there is one."""
+    if sys.stderr.isatty():
+        _Bar.write(line, file=sys.stderr)
+    else:
+        print(line, file=sys.stderr, flush=True)
+
+
 def progress_bar(name: str, total: int, shown: bool) -> tqdm:
     settings: dict[str, Any] = {"desc": name, "total": total, "unit": " trials", "leave": False, "disable": not shown}
     if sys.stderr.isatty():

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sysid_cli.core.workers import Workers, available_cores, local_workers
+from sysid_cli.core.quotas import available_cores
+from sysid_cli.core.workers import Workers, local_workers
 from sysid_cli.experiment.dispatch import Dispatcher, missing_tasks
 from sysid_cli.experiment.folder import claimed
 from sysid_cli.experiment.memory import affordable_jobs
+from sysid_cli.experiment.method import Method
 from sysid_cli.experiment.outline import outline
 from sysid_cli.experiment.plan import Plan
-from sysid_cli.experiment.progress import progress_bar
+from sysid_cli.experiment.progress import progress_bar, tell
 from sysid_cli.experiment.publish import publish
 from sysid_cli.experiment.store import PieceStore
 from sysid_cli.experiment.trial import Task
@@ -63,8 +65,16 @@ def _workers(plan: Plan, jobs: int | None, scheduler: str | None) -> AbstractCon
 
 def _compute(plan: Plan, workers: Workers, store: PieceStore, folder: Path, shown: bool) -> tuple[dict[str, Any], int]:
     """Fills the store. Returns the outline of the results, and how many trials were missing."""
+    labels = {id(c.method): label for point in plan.points for label, each in point.candidates.items() for c in each}
+    told: set[str] = set()
+
+    def failed(method: Method, message: str) -> None:
+        if shown and (label := labels[id(method)]) not in told:
+            told.add(label)
+            tell(f"{plan.name}: a trial of {label} failed, and the run goes on. {message}")
+
     with progress_bar(plan.name, plan.tuning_trials() + plan.reported_trials(), shown) as bar:
-        dispatcher = Dispatcher(workers, store, bar.update)
+        dispatcher = Dispatcher(workers, store, bar.update, failed)
 
         def complete(tasks: list[Task], planned: int) -> int:
             missing = sum(task.trials() for task in tasks)

@@ -50,7 +50,8 @@ def run_tasks(parcel: Parcel, seconds: float) -> Outcome:
         for index, task in enumerate(tasks):
             found, done[index] = _run_task(task, started + seconds)
             pieces += found
-            if time.perf_counter() > started + seconds:
+            # A failure goes back at once, to be shown.
+            if time.perf_counter() > started + seconds or any(piece.has_failures() for _, piece in found):
                 break
     return Outcome(pieces, done, time.perf_counter() - started)
 

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import pkgutil
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -11,10 +12,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-import matplotlib
+import matplotlib.style
 
 from sysid_cli.core.files import draft_folder
-from sysid_cli.core.workers import available_cores, local_workers
+from sysid_cli.core.quotas import available_cores
+from sysid_cli.core.workers import local_workers
 from sysid_cli.report import figures, tables
 from sysid_cli.report.page import write_page
 from sysid_cli.report.plate import STYLE, Picture
@@ -34,9 +36,10 @@ class Report(NamedTuple):
 def build_reports(experiments: Sequence[Results], formats: Sequence[str] = ("png",)) -> Iterator[Report]:
     """Each report is made in a hidden folder and then moved into place, so a stop leaves no half-written file."""
     drawers = [module.__name__ for module in _modules(figures)]
+    pool = local_workers(min(available_cores(), 4 * len(experiments) or 1))
     with ExitStack() as stack:
         drafts = [stack.enter_context(draft_folder(results.folder)) for results in experiments]
-        pool = stack.enter_context(local_workers(min(available_cores(), 4 * len(experiments) or 1)))
+        stack.enter_context(pool)
         drawing = [
             [pool.submit(_draw, results.folder, name, draft / FIGURES, formats) for name in drawers]
             for results, draft in zip(experiments, drafts, strict=True)
@@ -49,7 +52,8 @@ def build_reports(experiments: Sequence[Results], formats: Sequence[str] = ("png
             values = {"manifest": results.manifest, "warning": warning, "verdicts": verdicts(results), "sheets": sheets}
             pictures = [picture for future in futures for picture in future.result()]
             write_page("experiment.html", draft / REPORT, pictures=pictures, **values)
-            install_plots(draft, results.folder)
+            for kept in install_plots(draft, results.folder):
+                print(f"Your own or edited {kept.name} is kept as {kept}", file=sys.stderr)
             yield Report(results.folder / REPORT, len(pictures), len(sheets), warning)
 
 
@@ -68,7 +72,8 @@ _read = functools.lru_cache(maxsize=1)(Results)
 
 
 def _draw(folder: Path, drawer: str, target: Path, formats: Sequence[str]) -> list[Picture]:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+    # A user's matplotlibrc is set aside: with `text.usetex`, for one, labels would be run as LaTeX.
+    with matplotlib.style.context(STYLE, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         results, pictures = _read(folder), []
         for plate in importlib.import_module(drawer).make(results):

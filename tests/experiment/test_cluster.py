@@ -1,6 +1,7 @@
 """A real Dask scheduler and workers, on loopback."""
 
 import os
+import re
 import shutil
 import socket
 from concurrent.futures import Future
@@ -102,6 +103,24 @@ def test_a_worker_with_other_code_is_refused_by_name_and_a_lost_scheduler_is_tol
     assert "Traceback" not in errors, errors
 
 
+ANOTHER_PYTHON = """
+    import os, platform
+    import cloudpickle.cloudpickle
+
+    platform.python_version_tuple = lambda: ("3", "99", "0")
+    cloudpickle.cloudpickle._make_function = lambda *_: os._exit(139)  # as bytecode of another Python does
+"""
+
+
+def test_a_worker_on_another_python_is_refused_by_name(tmp_path, cluster):
+    site = write(tmp_path / "site", ANOTHER_PYTHON, "sitecustomize.py").parent
+    worker = cluster.worker("newer", env=os.environ | {"PYTHONPATH": str(site)})
+    with started("sysid_cli", "run", write(tmp_path, SMALL), "--scheduler", cluster.address, cwd=tmp_path) as client:
+        wait_for(lambda: client.poll() is not None or worker.poll() is not None)
+        assert (client.poll(), worker.poll()) == (2, None)
+        assert re.search(r"the worker 'newer' at \S+ runs Python 3\.99, and this", client.stderr.read())
+
+
 @pytest.mark.parametrize("silent", [False, True], ids=["closed port", "silent port"])
 def test_an_unreachable_scheduler_is_a_clear_error(tmp_path, silent):
     with socket.socket() as closed:
@@ -145,7 +164,7 @@ def test_tasks_in_flight_are_bounded_and_a_record_is_not_sent_with_each(tmp_path
     [point] = load_plan(write(tmp_path, MEASURED), ["runs=100"]).points
     workers, store, done = Counting(), PieceStore(tmp_path), []
     Packer().pack(np.ones(10_000), True).open()  # whatever this process held before is dropped
-    Dispatcher(workers, store, done.append).run(
+    Dispatcher(workers, store, done.append, print).run(
         missing_tasks([(point.study, point.candidates["Mine"][0].method)], store)
     )
     assert sum(done) == 100

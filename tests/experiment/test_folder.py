@@ -10,9 +10,10 @@ import subprocess
 import sys
 
 import pytest
-from processes import assert_same
+from processes import PLUGIN, assert_same
 from support import SMALL, finish, run, sysid, write
 
+import sysid_cli
 from sysid_cli.core.errors import InputError
 from sysid_cli.experiment.plan import load_plan
 from sysid_cli.experiment.runner import run_plan
@@ -94,6 +95,41 @@ def test_force_and_a_changed_config_spare_a_users_files_and_leave_no_stale_figur
     assert not (folder / "report.html").exists()
     assert Results(changed.earlier).trials.equals(trials)
     assert (changed.earlier / "figures/mse.png").exists()
+
+
+def test_plot_keeps_what_the_user_wrote_or_edited_and_says_where(tmp_path, capsys):
+    folder = run(tmp_path, SMALL).folder
+    for number, name in enumerate(["report.html", "tables/summary.tex"], 1):
+        (folder / name).write_text("mine")
+        sysid_cli.plot(folder, "svg")  # whose bytes differ each time
+        kept = folder / "earlier" / str(number)
+        assert [file for file in kept.rglob("*") if file.is_file()] == [kept / name]
+        assert (kept / name).read_text() == "mine" != (folder / name).read_text("utf-8")
+        assert f"is kept as {kept / name}" in capsys.readouterr().err
+    earlier = finish(tmp_path, SMALL, CHANGED).earlier
+    sysid_cli.plot(earlier, "svg")
+    assert not (earlier / "earlier").exists()
+
+
+READING = """
+    class Reading(StreamingIdentifier):
+        file: %s
+        def start(self, columns, rng):
+            file = pathlib.Path(__file__).parent / self.file
+            return Constant(float((file / "level.txt" if file.is_dir() else file).read_text()))
+"""
+
+
+@pytest.mark.parametrize(("kind", "name"), [("str", "in/level.txt"), ("pathlib.Path", "in/level.txt"), ("str", "in")])
+def test_results_follow_a_file_that_a_plug_ins_option_names(tmp_path, kind, name):
+    def outcome(folder, level):
+        write(tmp_path / folder, PLUGIN.partition("    class Mine")[0] + READING % kind, "mine.py")
+        write(tmp_path / folder / "in", str(level), "level.txt")
+        done = finish(tmp_path / folder, f"{SMALL}      Mine: {{kind: ./mine.py, file: {name}}}")
+        return done.computed, round(done.manifest["cells"][-1]["means"]["steady_mse"]["mean"] ** 0.5, -2)
+
+    assert [outcome("a", level) for level in (100, 100, 200)] == [(60, 100), (0, 100), (20, 200)]
+    assert outcome("b", 300) == (60, 300)
 
 
 def test_two_configs_of_one_name_do_not_mix(tmp_path):

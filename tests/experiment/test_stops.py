@@ -104,8 +104,14 @@ def test_an_interrupt_inside_a_long_kernel_stops_everything_at_once(tmp_path, st
     with started("sysid_cli", "run", write(tmp_path, text), "-j", 2, cwd=tmp_path, start_new_session=True) as process:
         wait_for((tmp_path / "spinning").exists)
         workers = psutil.Process(process.pid).children()
+        # The time to stop is counted in CPU seconds, which other work on the machine does not add to. A worker
+        # spins for as long as it lives, so any wait counts too.
+        before = sum(os.times()[2:4]) + sum(
+            sum(each.cpu_times()[:4]) for each in [psutil.Process(process.pid), *workers]
+        )
         getattr(os, send)(process.pid, getattr(signal, stop))
-        _, errors = process.communicate(timeout=15)  # the kernel never returns; the margin is for a busy machine
+        _, errors = process.communicate(timeout=60)
+    assert -0.1 < sum(os.times()[2:4]) - before < 0.5
     assert process.returncode == 130
     assert "run the same command to go on" in errors
     assert "Traceback" not in errors
@@ -115,6 +121,20 @@ def test_an_interrupt_inside_a_long_kernel_stops_everything_at_once(tmp_path, st
     resumed = finish(tmp_path, text)
     assert resumed.computed < 60
     assert (Results(resumed.folder).trials["status"] == "ok").sum() == 60
+
+
+def test_a_failure_is_shown_once_and_while_the_run_goes_on(tmp_path):
+    write(tmp_path, PLUGIN, "mine.py")
+    (tmp_path / "hold").touch()
+    mine = "{Broken: {kind: ./mine.py, fail: 1}, Slow: {kind: ./mine.py, hold: 1}}"
+    arguments = ("run", write(tmp_path, SMALL), "-j", 1, "--set", f"identifiers={mine}")
+    log = tmp_path / "log"
+    with log.open("w") as errors, started("sysid_cli", *arguments, cwd=tmp_path, stderr=errors) as process:
+        wait_for(lambda: "a trial of Broken failed, and the run goes on. RuntimeError: no luck" in log.read_text(), 30)
+        assert process.poll() is None
+        (tmp_path / "hold").unlink()
+        assert process.wait(60) == 1
+    assert log.read_text().count("no luck") == 1
 
 
 def test_a_worker_that_is_killed_is_replaced(tmp_path, clean):
