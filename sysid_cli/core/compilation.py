@@ -18,8 +18,9 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import platformdirs
+from llvmlite.binding import Linkage
 from numba.core import sigutils
-from numba.core.compiler import CompileResult
+from numba.core.compiler import Compiler, CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
@@ -96,10 +97,33 @@ def _type_key(kind: Any) -> Any:
     return home.__module__, home.__qualname__, getattr(kind, "fields", None), [_type_key(each) for each in kind]
 
 
+class _SelfContained(Compiler):
+    """Makes a kernel call its own copy of each helper.
+
+    Otherwise it calls whichever copy the process met first. Copies can add in different orders, so the last digits
+    would depend on what ran before, and on whether the kernel came from the cache.
+    """
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        library = self.state.library = self.state.targetctx.codegen().create_library(function.__qualname__)
+        library.enable_object_caching()
+        emit = library._finalize_final_module
+
+        def emit_with_private_helpers() -> None:
+            for each in library._final_module.functions:
+                if each.linkage == Linkage.linkonce_odr:
+                    each.linkage = Linkage.internal
+            emit()
+
+        library._finalize_final_module = emit_with_private_helpers
+        return super().compile_extra(function)
+
+
 class _Kernel(CPUDispatcher):
     def __init__(self, function: Callable[..., Any]) -> None:
         options = {"nopython": True, "nogil": True, "fastmath": FASTMATH, "error_model": "numpy"}
-        super().__init__(_named_apart(function), locals={}, targetoptions=options | {"no_cfunc_wrapper": True})
+        options["no_cfunc_wrapper"] = True
+        super().__init__(_named_apart(function), locals={}, targetoptions=options, pipeline_class=_SelfContained)
         self.origins = _origins(function)
 
     def compile(self, signature: Any) -> Any:

@@ -26,6 +26,13 @@ def test_a_cold_start_compiles_once_and_a_damaged_cache_is_rebuilt(tmp_path):
     assert compiled() == 1
 
 
+def test_a_kernel_from_the_cache_gives_the_digits_of_a_fresh_one(tmp_path):
+    config = write(tmp_path, "{runs: 2, samples: 200, plant: hong, noise: {snr_db: 30}, identifiers: [krls]}")
+    for out in ("fresh", "cached"):
+        assert sysid("run", config, "-j", 1, "--out", out, cwd=tmp_path, SYSID_CACHE=tmp_path / "cache").returncode == 0
+    assert Results(tmp_path / "fresh/trial").trials.equals(Results(tmp_path / "cached/trial").trials)
+
+
 def test_it_runs_with_nowhere_to_cache(tmp_path):
     # A file in place of a folder stops root too, unlike permissions.
     home = write(tmp_path, "", "home")
