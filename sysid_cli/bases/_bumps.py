@@ -72,7 +72,8 @@ class Bumps(Terms):
         if self.grid is not None:
             ends = [f"({self._point(self.grid[:, end], latex)})" for end in (0, -1)]
             words = [f"the grid has {self.grid.shape[1]} points a side, from ", " to "]
-            parts.append("".join((rf"\text{{{a}}}" if latex else a) + b for a, b in zip(words, ends, strict=True)))
+            halves = [(rf"\text{{{a}}}" if latex else a) + b for a, b in zip(words, ends, strict=True)]
+            parts.append(gap[1:].join(halves) if latex else "".join(halves))
         return gap.join(parts)
 
     def code(self, x: list[str], prefix: str) -> tuple[list[tuple[str, str]], list[str]]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sysid_cli.core.lags import Column
-from sysid_cli.core.latex import for_latex
+from sysid_cli.core.latex import PAGE_WIDTH, for_latex, width, wrap_math
 from sysid_cli.core.record import Table
 
 CONSTANT = "1"
@@ -41,16 +41,21 @@ class Equation:
 
     def latex(self, exact: bool = False) -> str:
         """An `aligned` block for math mode. It needs the amsmath package."""
-        parts = self._summands(exact, latex=True)
-        step = 1 if self.legend else 3
-        lines = [" ".join(parts[start : start + step]) for start in range(0, len(parts), step)]
-        body = " \\\\\n  &\\quad {}".join(lines)
+        output = latex_name(Column(self.output, 0, "output"))
+        # A long name gets a line of its own, so that the terms keep their room.
+        beside = width(output, math=True) < PAGE_WIDTH / 4
+        room = PAGE_WIDTH - 2 - beside * width(output, math=True)
+        first, *rest = wrap_math(self._summands(exact, latex=True), room)
+        lines = [f"{output} &= {first}"] if beside else [f"&{output}", f"&= {first}"]
+        notes = []
         if self.limits:
             low, high = (number(limit, 17, latex=True) for limit in self.limits)
-            body += f" \\\\\n  &\\text{{held between }} {low} \\text{{ and }} {high}"
-        legend = f" \\\\\n  &\\text{{where }} {self.latex_legend}" if self.latex_legend else ""
-        output = latex_name(Column(self.output, 0, "output"))
-        return f"\\begin{{aligned}}\n  {output} &= {body}{legend}\n\\end{{aligned}}"
+            notes.append([rf"\text{{held between }} {low}", rf"\text{{ and }} {high}"])
+        if self.latex_legend:
+            notes += [[part] for part in rf"\text{{where }} {self.latex_legend}".split(r"\\ &\quad ")]
+        rest += [line for note in notes for line in wrap_math(note, room)]
+        body = " \\\\\n  ".join([*lines, *(rf"&\quad {{}}{line}" for line in rest)])
+        return f"\\begin{{aligned}}\n  {body}\n\\end{{aligned}}"
 
     def table(self) -> Table:
         numbers = ("weight", "standard_error", "contribution")

@@ -2,20 +2,37 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from pydantic import Field, field_validator
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.lags import Column, Regression, Regressors
 from sysid_cli.core.options import Kind
-from sysid_cli.core.record import Array, Table, Truth
+from sysid_cli.core.record import Array, Indices, Table, Truth
 
 
 class Plant(Kind):
     """A system to simulate."""
 
     package = "sysid_cli.plants"
+
+    change_at: list[Annotated[int, Field(ge=1)]] = Field(
+        default=[], description="The first sample after each abrupt change that the plant does not report itself."
+    )
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        """A class that knows its changes defines `change_at(samples)`. The option keeps that name too."""
+        super().__init_subclass__(**keywords)
+        if callable(method := vars(cls).get("change_at")):
+            delattr(cls, "change_at")
+            cls._own_changes = method  # type: ignore[method-assign]
+
+    @field_validator("change_at", mode="before")
+    @classmethod
+    def _listed(cls, given: Any) -> Any:
+        return [] if given is None else given if isinstance(given, list | tuple) else [given]
 
     @abstractmethod
     def simulate(self, inputs: dict[str, Array], samples: int, rng: np.random.Generator) -> Truth:
@@ -44,6 +61,29 @@ class Plant(Kind):
         """The output when `noise` enters the plant's equation. Only a plant with feedback must say how."""
         return truth.output + noise
 
+    def undisturbed(self, inputs: dict[str, Array], truth: Truth, noise: Array, y: Array, starts: Indices) -> Array:
+        """What an exact model predicts of the disturbed output `y`, if it runs on its own from each of the `starts`.
+
+        That is the output with the noise switched off at each start. Here it takes a call of `disturb` for each.
+        """
+        if not self.regressors().y or np.array_equal(y, truth.output + noise):
+            return truth.output  # nothing is fed back
+
+        def quiet_from(start: Any) -> Array:
+            return self.disturb(inputs, truth, np.where(np.arange(len(y)) < start, noise, 0.0))
+
+        if len(starts) == len(y):
+            # Most plants add a fixed multiple of each sample's noise, which a few calls show.
+            probes = [np.abs(noise).argmax(), *np.linspace(0, len(y) - 1, 8).astype(int)]
+            added = np.array([y[k] - quiet_from(k)[k] for k in probes])
+            gain = added[0] / noise[probes[0]]
+            if np.allclose(added, gain * noise[probes], rtol=1e-9, atol=1e-12 * np.abs(y).max()):
+                return y - gain * noise
+        target = y.copy()
+        for start, stop in zip(starts, [*starts[1:], len(y)], strict=True):
+            target[start:stop] = quiet_from(start)[start:stop]
+        return target
+
     def true_terms(self) -> set[tuple[tuple[str, int], ...]] | None:
         """If the plant is a polynomial: its terms but the constant, each as its sorted (signal, lag) factors."""
         return None
@@ -52,8 +92,12 @@ class Plant(Kind):
         """The true output for rows of regressors, if the plant is a function of these columns alone."""
         return None
 
-    def change_at(self, samples: int) -> int | None:
-        """The sample at which the plant changes abruptly, if it does."""
+    def changes(self, samples: int) -> list[int]:
+        """The samples at which the plant changes abruptly, in order."""
+        moments = {*self.change_at, *self._listed(self._own_changes(samples))}
+        return sorted(int(moment) for moment in moments if moment < samples)
+
+    def _own_changes(self, samples: int) -> int | list[int] | None:
         return None
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sysid_cli.core.record import Array
+from sysid_cli.core.record import Array, Indices
 
 BLOW_UP = 1000.0
 
@@ -22,3 +22,10 @@ def ndei(mean_squared_error: float, target: Array) -> float:
     """The RMSE over the standard deviation of the targets; NaN if they are constant."""
     spread = float(np.std(target))
     return float(np.sqrt(mean_squared_error)) / spread if spread > 0 else np.nan
+
+
+def bin_starts(steps: Indices, size: int, changes: list[int]) -> Indices:
+    """Cuts a curve into bins of up to `size` points. At each change they start anew from 1, to keep its peak."""
+    firsts = np.searchsorted(steps, changes)[:, None] + 2 ** np.arange(size.bit_length()) - 1
+    starts = np.union1d(np.arange(0, len(steps), size), firsts)
+    return starts[starts < len(steps)]

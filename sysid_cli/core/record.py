@@ -1,5 +1,6 @@
 """A recording of a system: simulated or measured."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -20,6 +21,8 @@ class Truth:
     # The weights of u[k], u[k-1], ...: one row for each sample, or a single row if they never change.
     weights: Array | None = None
     plant: Any = None  # the `Plant` that made the record
+    # With noise in the equation: the output when the noise is switched off at each of the given samples.
+    undisturbed: Callable[[Indices], Array] | None = None
 
 
 @dataclass(frozen=True)

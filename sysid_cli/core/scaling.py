@@ -4,12 +4,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from sysid_cli.core.compilation import inlined
 from sysid_cli.core.lags import Column, Regression
 from sysid_cli.core.record import Array
 
 # Centring a signal before multiplying changes which products are sparse. So for them it is done only where
 # the offset is so large, against the spread, that the products could no longer be told apart.
 DWARFING_OFFSET = 20.0
+FAR_SPANS = 10.0
 
 
 class Scaling(NamedTuple):
@@ -52,6 +54,16 @@ def by_signal(
             moments[column.signal, column.role] = _moments(x[:, index], keep_origin)
     shifts, scales = zip(*(moments[column.signal, column.role] for column in columns), strict=True)
     return np.array(shifts), np.array(scales)
+
+
+@inlined
+def is_far(value: Any, lowest: Any, highest: Any) -> Any:
+    """Whether a regressor is so far outside its range that a stream predicts as if it stood at its mean.
+
+    What was learnt from a signal's jitter is noise, which its first real move would multiply.
+    """
+    reach = FAR_SPANS * (highest - lowest)
+    return (value < lowest - reach) | (value > highest + reach)
 
 
 def _moments(values: Array, keep_origin: bool) -> tuple[float, float]:

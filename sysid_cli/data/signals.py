@@ -13,6 +13,9 @@ from sysid_cli.core.record import Array
 
 Positive = Annotated[float, Field(gt=0)]
 MAX_HOLD = 10**9
+# Sines of one period are filtered copies of each other, whatever their phases. So each further input has its periods
+# stretched by a fractional power of the golden ratio, which is far from any ratio of small whole numbers.
+PERIOD_RATIO = (1 + 5**0.5) / 2
 
 
 class Signal(Kind):
@@ -23,6 +26,10 @@ class Signal(Kind):
 
     def is_random(self) -> bool:
         return True
+
+    def for_input(self, index: int, count: int) -> Self:
+        """The signal for one of a plant's inputs, which must be independent of the others'."""
+        return self
 
 
 class White(Signal):
@@ -72,6 +79,9 @@ class Sine(Signal):
     def is_random(self) -> bool:
         return False
 
+    def for_input(self, index: int, count: int) -> Self:
+        return self.model_copy(update={"period": self.period * PERIOD_RATIO ** (index / count)})
+
 
 class Multisine(Signal):
     """A sum of sines."""
@@ -95,6 +105,11 @@ class Multisine(Signal):
 
     def is_random(self) -> bool:
         return self.phases == "random"
+
+    def for_input(self, index: int, count: int) -> Self:
+        return self.model_copy(
+            update={"periods": [period * PERIOD_RATIO ** (index / count) for period in self.periods]}
+        )
 
 
 class Prbs(Signal):
@@ -145,6 +160,10 @@ class Piecewise(Signal):
 
     def is_random(self) -> bool:
         return any(part.signal.is_random() for part in self.parts)
+
+    def for_input(self, index: int, count: int) -> Self:
+        parts = [Stretch(start=part.start, signal=part.signal.for_input(index, count)) for part in self.parts]
+        return self.model_copy(update={"parts": parts})
 
 
 @kernel

@@ -3,16 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from sysid_cli.core.metrics import bin_starts
 from sysid_cli.core.record import Array, Indices, Table
 
 MAX_STEPS = 10_000  # longer curves are averaged in bins
 
 
-def sum_curves(curves: dict[str, Array], steps: Indices, ok: NDArray[np.bool_]) -> dict[str, Array]:
+def sum_curves(curves: dict[str, Array], steps: Indices, ok: NDArray[np.bool_], changes: list[int]) -> dict[str, Array]:
     """`Piece.sums` of the runs that are ok, from curves with a row for each run of a block."""
     if not ok.any():
         return {}
-    starts = np.arange(0, len(steps), -(-len(steps) // MAX_STEPS))
+    starts = bin_starts(steps, -(-len(steps) // MAX_STEPS), changes)
     sums = {"step": steps[starts].astype(float), "runs": np.array([float(ok.sum())])}
     for name, values in curves.items():
         if len(starts) < len(steps):

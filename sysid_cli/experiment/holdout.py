@@ -75,7 +75,12 @@ def _test(model: Model, part: Part, train: Regression, settings: Evaluation) -> 
     horizons: dict[str, int | None] = {"k_step": settings.horizon} if settings.horizon else {}
     if bool(record.inputs) if settings.free_run is None else settings.free_run:
         horizons["free_run"] = None
+    targets = dict.fromkeys(["one_step", *horizons], record.truth.output) if record.truth else {}
     for way, horizon in horizons.items():
+        if record.truth and record.truth.undisturbed:
+            # Noise that was fed back before a run starts is in its initial state. Later noise cannot be known.
+            starts = np.array(part.rows[:: horizon or len(record)])
+            targets[way] = record.truth.undisturbed(np.unique(np.maximum(starts, rows.rows[0])))
         y, blown_at = simulate(model, record, train.columns, part.rows, horizon, (low, high))
         predictions[way] = y[rows.rows]
         if blown_at is not None:
@@ -90,6 +95,6 @@ def _test(model: Model, part: Part, train: Regression, settings: Evaluation) -> 
         metrics[f"{way}_mse"] = mse(values, rows.y)
         metrics["ndei" if way == "one_step" else f"{way}_ndei"] = ndei(metrics[f"{way}_mse"], rows.y)
         if record.truth:
-            metrics[f"{way}_emse"] = mse(values, measured["clean"])
+            metrics[f"{way}_emse"] = mse(values, targets[way][rows.rows])
     table = {name: values[:MAX_PREDICTIONS] for name, values in (measured | predictions).items()}
     return Test(rows, metrics, table, diverged)

@@ -39,8 +39,8 @@ class Streams:
             "transient": slice(max(count // 10, 1)),
             "one_step": slice(scored, None),
         }
-        change = self.truths[0].plant.change_at(len(test.record)) if self.truths else None
-        if change is not None and (first := int(np.searchsorted(self.steps, change))) < count:
+        self.changes = self.truths[0].plant.changes(len(test.record)) if self.truths else []
+        if self.changes and (first := int(np.searchsorted(self.steps, self.changes[0]))) < count:
             self.windows["after_change"] = slice(first, first + max(count // 10, 1))
         self.spread = self.y[:, scored:].std(axis=1)
         # A blank model predicts 0, so blowing up is judged by the size of the output, not by its span.
@@ -83,7 +83,7 @@ def score(batch: Batch, method: Method) -> Piece:
     if batch.study.tuning:
         return Piece(batch.runs, {"trials": trials})
     curves |= _theory(identifier, streams, len(columns))
-    sums = sum_curves(curves, streams.steps, trials["status"] == "ok")
+    sums = sum_curves(curves, streams.steps, trials["status"] == "ok", streams.changes)
     return Piece(batch.runs, {"trials": trials} | batch.label(tables), sums)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from enum import IntEnum
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -103,10 +104,12 @@ class Scenario(Options):
 
     def facts(self) -> dict[str, Any]:
         """What a report needs to know about the data."""
+        changes = self.plant.changes(self.samples) if self.plant else []
         return {
             "protocol": self.evaluate.protocol,
             "single_record": self.is_single_record(),
-            "change_at": self.plant.change_at(self.samples) if self.plant else None,
+            "change_at": changes[0] if changes else None,
+            "later_changes": changes[1:],
             "output": self.outline().output_name,
             "data": self.data.loaded.sources if self.data else [],
         }
@@ -138,13 +141,15 @@ class Scenario(Options):
         self, signal: Signal, samples: int, tuning: bool, run: int, part: int = 0, noise_as: Truth | None = None
     ) -> Record:
         rng = self.rng(tuning, run, Stream.INPUT, part)
-        inputs = {name: signal.generate(samples, rng) for name in self._plant.input_names()}
+        names = self._plant.input_names()
+        inputs = {name: signal.for_input(i, len(names)).generate(samples, rng) for i, name in enumerate(names)}
         truth = self._plant.simulate(inputs, samples, self.rng(tuning, run, Stream.PLANT))
         variance = noise_as.noise_variance if noise_as else self.noise.variance_for(truth.output)
         noise = np.sqrt(variance) * self.rng(tuning, run, Stream.NOISE, part).standard_normal(samples)
-        if self.noise.enters == "equation":
+        if self.noise.enters == "equation" and variance:
             y = self._plant.disturb(inputs, truth, noise)
-            truth = replace(truth, output=y - noise)
+            undisturbed = partial(self._plant.undisturbed, inputs, truth, noise, y)
+            truth = replace(truth, output=undisturbed(np.arange(samples)), undisturbed=undisturbed)
         else:
             y = truth.output + noise
         if not np.abs(y).max() < BLOWN_UP:

@@ -1,8 +1,10 @@
 """Plants that are a difference equation. One compiled interpreter runs them all, so none waits to compile."""
 
 import functools
+import itertools
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +56,16 @@ class DifferencePlant(Plant):
     def disturb(self, inputs: dict[str, Array], truth: Truth, noise: Array) -> Array:
         return self._respond(inputs, noise)
 
+    def undisturbed(self, inputs: dict[str, Array], truth: Truth, noise: Array, y: Array, starts: Indices) -> Array:
+        if len(starts) == len(y):
+            return y - noise
+        signals, run = self._prepare(inputs, y)
+        # From the last run to the first, so that each finds the measured outputs before it.
+        for start, stop in reversed(list(itertools.pairwise([*starts.tolist(), len(y)]))):
+            signals[0, start:stop] = 0.0
+            run(start, stop)
+        return signals[0]
+
     def true_terms(self) -> set[Term] | None:
         return _true_terms(self.text())
 
@@ -65,15 +77,22 @@ class DifferencePlant(Plant):
         # Each variable is a signal of its own here, at lag 0.
         signals = np.ascontiguousarray(np.vstack([np.zeros(len(x)), x[:, [given.index(each) for each in variables]].T]))
         sources = np.array([(row + 1, 0) for row in range(len(variables))], np.int64).reshape(-1, 2)
-        _run(codes, values, sources, signals, 0.0, np.empty(len(codes)))
+        _run(codes, values, sources, signals, 0.0, np.empty(len(codes)), 0, len(x))
         return signals[0]
 
     def _respond(self, inputs: dict[str, Array], noise: Array) -> Array:
-        codes, values, variables = _compile(self.text())
-        names, signals = [OUTPUT, *inputs], np.array([noise, *inputs.values()])
-        sources = np.array([(names.index(signal), lag) for signal, lag in variables], np.int64).reshape(-1, 2)
-        _run(codes, values, sources, signals, float(self.start()), np.empty(len(codes)))
+        signals, run = self._prepare(inputs, noise)
+        run(0, len(noise))
         return signals[0]
+
+    def _prepare(self, inputs: dict[str, Array], output: Array) -> tuple[Array, Callable[[int, int], None]]:
+        """The signals with the output first, and a function that adds the equation's value to a stretch of it."""
+        codes, values, variables = _compile(self.text())
+        names, signals = [OUTPUT, *inputs], np.array([output, *inputs.values()])
+        sources = np.array([(names.index(signal), lag) for signal, lag in variables], np.int64).reshape(-1, 2)
+        return signals, functools.partial(
+            _run, codes, values, sources, signals, float(self.start()), np.empty(len(codes))
+        )
 
 
 @functools.lru_cache(maxsize=256)
@@ -93,9 +112,11 @@ def _true_terms(text: str) -> set[Term] | None:
 
 
 @kernel
-def _run(codes: Indices, values: Array, sources: Indices, signals: Array, start: float, stack: Array) -> None:
+def _run(
+    codes: Indices, values: Array, sources: Indices, signals: Array, start: float, stack: Array, first: int, stop: int
+) -> None:
     """Adds the equation's value to row 0 of `signals`, sample by sample. `sources` has each variable's row and lag."""
-    for k in range(signals.shape[1]):
+    for k in range(first, stop):
         top = -1
         for i in range(len(codes)):
             code = codes[i]

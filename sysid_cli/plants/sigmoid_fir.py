@@ -74,6 +74,5 @@ class SigmoidFir(Plant):
     def is_random(self) -> bool:
         return True
 
-    def change_at(self, samples: int) -> int | None:
-        moment = self.drift.moment(samples) if isinstance(self.drift, Abrupt) else samples
-        return moment if moment < samples else None
+    def _own_changes(self, samples: int) -> int | None:
+        return self.drift.moment(samples) if isinstance(self.drift, Abrupt) else None

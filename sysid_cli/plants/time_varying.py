@@ -21,5 +21,5 @@ class TimeVarying(DifferencePlant):
     def default_input(self) -> dict[str, Any]:
         return {"kind": "sine", "period": 100}
 
-    def change_at(self, samples: int) -> int | None:
-        return self.after + 2 if self.after + 2 < samples else None
+    def _own_changes(self, samples: int) -> list[int]:
+        return [self.after + 2, self.after + self.lasts + 2]

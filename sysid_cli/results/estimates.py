@@ -10,6 +10,9 @@ from sysid_cli.core.record import Array
 from sysid_cli.results.naming import SAMPLES_TO_FLOOR
 from sysid_cli.results.stored import Results
 
+# A curve is held against the noise floor as means of so many squared errors, or chance alone would lift it above.
+FLOOR_ERRORS = 100
+
 
 class Estimate(NamedTuple):
     """With one run there is no interval, and `low` and `high` equal the value."""
@@ -85,6 +88,11 @@ def noise_floor(results: Results, point: dict[str, Any]) -> float:
     return float(np.nanmean(variances)) if np.isfinite(variances).any() else 0.0
 
 
+def changes_of(point: dict[str, Any]) -> list[int]:
+    """The samples at which a point's plant changes abruptly."""
+    return [point["change_at"], *point.get("later_changes", [])] if point["change_at"] else []
+
+
 def estimate(results: Results, point: dict[str, Any], label: str, metric: str) -> Estimate:
     """The mean of a metric over the runs that have it."""
     if metric == SAMPLES_TO_FLOOR:
@@ -94,17 +102,21 @@ def estimate(results: Results, point: dict[str, Any], label: str, metric: str) -
 
 
 def _samples_to_floor(results: Results, point: dict[str, Any], label: str) -> Estimate:
-    """Samples from the start, or from an abrupt change, until the mean EMSE is first under the noise.
+    """Samples from the start, or from an abrupt change, until the mean EMSE is under the noise and stays there.
 
-    The interval is where the edges of the curve's band get there.
+    It must stay until the next change or the end. The interval is where the edges of the curve's band get there.
     """
-    curve, floor, start = (results.rows("curves", point, label), noise_floor(results, point), point["change_at"] or 0)
-    curve = curve[curve["step"] >= start]
+    curve, floor = results.rows("curves", point, label), noise_floor(results, point)
+    start, stop, *_ = *(changes_of(point) or [0]), math.inf
+    curve = curve[(curve["step"] >= start) & (curve["step"] < stop)]
     if curve.empty or not floor:
         return NO_ESTIMATE
-    runs, steps, emse = int(curve["runs"].iloc[0]), curve["step"].to_numpy(), curve["emse"].to_numpy()
-    crossings = [
-        float(steps[np.argmax(values < floor)] - start) if (values < floor).any() else math.inf
-        for values in (emse, *band(emse, curve["emse_se"].to_numpy(), runs))
-    ]
-    return Estimate(crossings[0], crossings[1], crossings[2], runs)
+    runs = int(curve["runs"].iloc[0])
+    window = min(-(-FLOOR_ERRORS // runs), -(-len(curve) // 10))
+    emse, error = (np.convolve(curve[name], np.ones(window) / window, "valid") for name in ("emse", "emse_se"))
+    waits = np.append(curve["step"].to_numpy()[: len(emse)] - start, math.inf)
+    value, low, high = (
+        float(waits[np.flatnonzero(~(values < floor)).max(initial=-1) + 1])
+        for values in (emse, *band(emse, error, runs))
+    )
+    return Estimate(value, low, high, runs)

@@ -60,7 +60,8 @@ class RuleBase:
 
     def predictor(self) -> Predictor:
         room = np.zeros(self.inputs), np.zeros(self.structure.max_rules), np.zeros_like(self.work)
-        return Predictor(self.status, self.shift, self.gain, *self.clusters[-3:], *self.models[:3], *room)
+        scaling = self.settings.scale, self.moments, self.shift, self.gain
+        return Predictor(self.status, *scaling, *self.clusters[-3:], *self.models[:3], *room)
 
     def centre_counts(self) -> Array:
         return self.models.head["terms"][: len(self)] - self.inputs - 1

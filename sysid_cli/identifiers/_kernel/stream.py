@@ -6,6 +6,7 @@ import numpy as np
 
 from sysid_cli.core.compilation import helper, kernel
 from sysid_cli.core.record import Array
+from sysid_cli.core.scaling import is_far
 from sysid_cli.identifiers._kernel.clusters import Clusters, absorb, fill_memberships
 from sysid_cli.identifiers._kernel.dictionary import Locals, fill_basis
 from sysid_cli.identifiers._kernel.local import Policy, learn
@@ -26,6 +27,8 @@ class Predictor(NamedTuple):
     """All that a prediction reads, and room for it to work in."""
 
     status: Any
+    rescales: bool
+    moments: Array
     shift: Array
     gain: Array  # 1/spread, or 0 for a signal that has not moved yet
     rule_centres: Array
@@ -49,7 +52,8 @@ class Habits(NamedTuple):
 @helper
 def _locate(p: Predictor, x: Array) -> float:
     for i in range(len(x)):
-        p.scaled[i] = (x[i] - p.shift[i]) * p.gain[i]
+        far = p.rescales and is_far(x[i], p.moments[LOWEST, i], p.moments[HIGHEST, i])
+        p.scaled[i] = 0.0 if far else (x[i] - p.shift[i]) * p.gain[i]
     return fill_memberships(p.rule_centres, p.metrics, p.volumes, p.status[0].rules, p.scaled, p.memberships)
 
 

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
 
-from sysid_cli.core.record import Array
+from sysid_cli.core.metrics import bin_starts
+from sysid_cli.core.record import Array, Indices
 from sysid_cli.report.plate import Plate, add_legend, line_style, panels, point_title, sub_grid
-from sysid_cli.results.estimates import band, noise_floor
+from sysid_cli.results.estimates import band, changes_of, noise_floor
 from sysid_cli.results.stored import Results
 
 ORDER = 10
@@ -43,7 +45,10 @@ def make(results: Results) -> Iterator[Plate]:
                 " Lines are means over the runs that did not diverge or fail; bands are 95% intervals for one sample."
             )
         if max(widths) > 1:
-            caption += f" Each drawn point averages {max(widths)} samples."
+            smoothing = f"Each point averages up to {max(widths)} samples, fewer after the start"
+            smoothing += " and after a change." if any(map(changes_of, points)) else "."
+            figure.legends[0].set_title(smoothing, FontProperties(size=8))
+            caption += f" {smoothing}"
         if len(points) < len(streamed):
             caption += f" {len(points)} of the {len(streamed)} sweep points are shown."
         yield Plate(name, caption, figure)
@@ -62,7 +67,12 @@ def _draw(panel: Axes, results: Results, point: dict[str, Any], name: str) -> in
         # A few runs need more smoothing than many, and so do small panels.
         drawn = DRAWN_POINTS // (1 if runs >= 100 and len(results.points) == 1 else 4 if runs >= 100 else 6)
         size = -(-len(curve) // drawn)
-        steps, mean, error = (_binned(curve[column], size) for column in ("step", name, f"{name}_se"))
+        stored, changes = curve["step"].to_numpy(), changes_of(point)
+        starts = bin_starts(stored, size, [0, *changes])
+        steps, mean, error = (_binned(curve[column], starts) for column in ("step", name, f"{name}_se"))
+        # The bin before a change is drawn at its end, or the line would rise ahead of the change.
+        firsts = np.searchsorted(stored, [change for change in changes if stored[0] < change <= stored[-1]])
+        steps[np.searchsorted(starts, firsts) - 1] = stored[firsts] - 1
         width = max(width, size * int(np.median(np.diff(curve["step"])) if len(curve) > 1 else 1))
         # The first identifier is usually the one in question, so it lies on top.
         panel.plot(steps, _decibels(mean), **style, zorder=2.9 - results.labels.index(label) / len(results.labels) / 2)
@@ -70,7 +80,7 @@ def _draw(panel: Axes, results: Results, point: dict[str, Any], name: str) -> in
             low, high = band(mean, error, runs)
             panel.fill_between(steps, _decibels(low), _decibels(high), color=style["color"], alpha=0.18, linewidth=0)
         if name == "emse" and "theory_emse" in curve and curve["theory_emse"].notna().any():
-            theory = _decibels(_binned(curve["theory_emse"], size))
+            theory = _decibels(_binned(curve["theory_emse"], starts))
             panel.plot(steps, theory, color="black", linewidth=0.8, linestyle=(0, (4, 2)), label="theory", zorder=3)
     if name != "msd" and (floor := noise_floor(results, point)):
         panel.axhline(10 * np.log10(floor), color="black", linewidth=0.9, linestyle=":", label="noise floor", zorder=3)
@@ -79,8 +89,7 @@ def _draw(panel: Axes, results: Results, point: dict[str, Any], name: str) -> in
     return width
 
 
-def _binned(column: "pd.Series[float]", size: int) -> Array:
-    starts = np.arange(0, len(column), size)
+def _binned(column: "pd.Series[float]", starts: Indices) -> Array:
     return np.add.reduceat(column.to_numpy(float), starts) / np.diff(starts, append=len(column))
 
 

@@ -16,6 +16,6 @@ def make(results: Results) -> Iterator[Sheet]:
         metrics = [*metrics, SAMPLES_TO_FLOOR]
         caption += (
             " Transient is the first tenth of the samples and steady the last quarter. Samples to the noise"
-            " floor are counted on the mean EMSE curve, from the start or from an abrupt change."
+            " floor are counted on the mean EMSE curve, from the start or from an abrupt change, until it stays under."
         )
     yield comparison(results, "summary", caption, metrics)
