@@ -1,9 +1,7 @@
 """The report of a fit: its page, figures and tables."""
 
-import warnings
 from pathlib import Path
 
-import matplotlib.style
 import numpy as np
 import pandas as pd
 
@@ -15,7 +13,7 @@ from sysid_cli.autofit.search import Findings
 from sysid_cli.core.record import Array
 from sysid_cli.report.escaping import for_plot
 from sysid_cli.report.page import write_page
-from sysid_cli.report.plate import COLOURS, STYLE, Plate, add_legend, grid, line_style, panels
+from sysid_cli.report.plate import COLOURS, Plate, add_legend, figure_style, grid, line_style, panels
 from sysid_cli.report.sheet import Sheet
 from sysid_cli.results.format import FIGURES, REPORT, TABLES
 
@@ -32,8 +30,7 @@ def write_report(folder: Path, model: FittedModel, findings: Findings, tests: li
             each.name, each.caption, each.header, each.rows, pd.DataFrame(each.data), each.numeric
         )
         sheets[each.name].save(folder / TABLES)
-    with matplotlib.style.context(STYLE, after_reset=True), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+    with figure_style():
         plates = [_overlay(model, findings, "overlay", MAX_SAMPLES)]
         if sum(map(len, findings.race.folds.scored)) >= 2 * CLOSE_UP:
             plates.append(_overlay(model, findings, "close_up", CLOSE_UP))

@@ -4,7 +4,6 @@ import functools
 import importlib
 import pkgutil
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -12,14 +11,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-import matplotlib.style
-
 from sysid_cli.core.files import draft_folder
 from sysid_cli.core.quotas import available_cores
 from sysid_cli.core.workers import local_workers
 from sysid_cli.report import figures, tables
 from sysid_cli.report.page import write_page
-from sysid_cli.report.plate import STYLE, Picture
+from sysid_cli.report.plate import Picture, figure_style
 from sysid_cli.results.format import FIGURES, REPORT, TABLES
 from sysid_cli.results.plotted import install_plots
 from sysid_cli.results.stored import Results
@@ -72,9 +69,7 @@ _read = functools.lru_cache(maxsize=1)(Results)
 
 
 def _draw(folder: Path, drawer: str, target: Path, formats: Sequence[str]) -> list[Picture]:
-    # A user's matplotlibrc is set aside: with `text.usetex`, for one, labels would be run as LaTeX.
-    with matplotlib.style.context(STYLE, after_reset=True), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+    with figure_style():
         results, pictures = _read(folder), []
         for plate in importlib.import_module(drawer).make(results):
             if warning := _warning(results):

@@ -2,11 +2,14 @@
 
 import io
 import math
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -39,6 +42,15 @@ STYLE: dict[Any, Any] = {
     "savefig.dpi": 160,
     "pdf.fonttype": 42,
 }
+
+
+@contextmanager
+def figure_style() -> Iterator[None]:
+    """Only the fonts of a user's matplotlibrc apply. Others can break a figure: `text.usetex` runs labels as LaTeX."""
+    fonts = matplotlib.rcParams.find_all(r"^font\.|\.fonttype$")
+    with matplotlib.style.context([fonts, STYLE], after_reset=True), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
 
 
 class Picture(NamedTuple):

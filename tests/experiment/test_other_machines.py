@@ -102,23 +102,26 @@ def test_a_trial_that_outgrows_the_memory_quota_is_refused(tmp_path, control_gro
 
 
 @pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
-def test_a_disk_without_flock_runs_plots_and_still_keeps_two_runs_apart(tmp_path, monkeypatch, code):
+def test_a_disk_without_flock_runs_and_still_keeps_two_runs_apart(tmp_path, monkeypatch, code):
     def refuse(*_):
         raise OSError(code, os.strerror(code))
 
     monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
     folder = tmp_path / "results/trial"
     if not (killed := os.fork()):
-        with claimed(folder):
-            os._exit(9)
-    os.waitpid(killed, 0)
+        try:
+            with claimed(folder):
+                os._exit(9)
+        finally:
+            os._exit(1)
+    assert os.waitstatus_to_exitcode(os.waitpid(killed, 0)[1]) == 9
     assert len(run(tmp_path, SMALL).trials) == 40
     with claimed(folder), pytest.raises(InputError, match="another `sysid run` is using"):
         finish(tmp_path, SMALL)
     assert not list(folder.glob("*.held"))
 
 
-def test_a_matplotlibrc_changes_no_figure(tmp_path):
+def test_a_matplotlibrc_breaks_no_figure(tmp_path):
     folder = run(tmp_path, SMALL).folder
     sysid_cli.plot(folder)
     usual = (folder / "figures/mse.png").read_bytes()
