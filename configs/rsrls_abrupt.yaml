@@ -50,6 +50,7 @@ claims:
     lower: Iterated RLS, restart
     than: [RS-RLS, "RS-RLS, λ 0.98"]
     ratio: 0.25
+    reproduced: false
     where: {tuning.metric: steady_emse}
   - says: "Ours: with restart, iterated RLS ends at least 6 dB below RS-RLS at λ 0.98"
     metric: steady_emse

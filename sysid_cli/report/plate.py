@@ -41,6 +41,7 @@ STYLE: dict[Any, Any] = {
     "lines.markersize": 4,
     "savefig.dpi": 160,
     "pdf.fonttype": 42,
+    "svg.fonttype": "none",  # text stays text, which can be searched and edited
 }
 
 
