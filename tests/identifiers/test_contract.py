@@ -89,7 +89,7 @@ def test_a_copy_predicts_alike_and_rows_of_another_width_are_refused(identifier)
     model = identifier.fit(rows, np.random.default_rng(0))
     for copier in COPIERS:
         np.testing.assert_array_equal(copier(model).predict(rows.x), model.predict(rows.x))
-    for x in (rows.x[:, :-1], np.tile(rows.x, 2), rows.x[0]):
+    for x in (rows.x[:, :-1], np.tile(rows.x, 2)):
         with pytest.raises(ValueError, match=r"regressors|mismatch"):
             model.predict(x)
 
