@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Unpack
 
 from pydantic import ValidationError
 
@@ -16,7 +16,9 @@ from sysid_cli.autofit.search import search
 from sysid_cli.autofit.settings import Settings
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.quotas import available_cores
-from sysid_cli.data.measured import Choice, Source, as_list, read_record
+from sysid_cli.data.files.columns import Choice
+from sysid_cli.data.measured import Source, as_list, read_measurements
+from sysid_cli.data.options import ReadKeywords, ReadOptions
 
 
 def fit(
@@ -24,19 +26,19 @@ def fit(
     y: Choice,
     u: Choice | Sequence[Choice] = (),
     *,
-    rows: str | None = None,
-    time: Choice | None = None,
     horizon: int | None = None,
     effort: Literal["quick", "normal", "thorough"] = "normal",
     seed: int = 1,
     jobs: int | None = None,
     progress: bool = True,
     out: str | os.PathLike[str] | None = None,
+    **reading: Unpack[ReadKeywords],
 ) -> FittedModel:
     """Searches for the model that best predicts column `y` of files, DataFrames or arrays from columns `u`.
 
     Models are ranked by free-run error, by the error over `horizon` steps if that is given, or one step ahead
     if there is no input. With `out`, the model, its report and the config that repeats it go into that folder.
+    The keywords `time`, `rows`, `missing`, `decimal`, `date_format` and `resample` say how the data are read.
     """
     try:
         settings = Settings(horizon=horizon, effort=effort, seed=seed)
@@ -45,14 +47,19 @@ def fit(
         raise InputError(": ".join([*map(str, problem["loc"]), problem["msg"]]).rstrip(".") + ".") from error
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be at least 1, not {jobs}. Leave it out to use all cores.")
-    record = read_record(data, y, u, rows, time)
+    options = ReadOptions.of(**reading)
+    record, account, numbering = read_measurements(data, y, as_list(u), options)
+    if progress:
+        print(*account, sep="\n", flush=True)
     if out is not None:
         check_folder(Path(out))
     findings = search(record, settings, jobs or available_cores(), progress)
     about = {"settings": settings.plain(), **summarise(findings, record)}
+    # New data are read in the same way.
+    about["reading"] = {"missing": list(options.missing or ()), "resample": options.resample, "numbering": numbering}
     model = FittedModel.of(findings.members, record, findings.equation, about)
     tests = residual_tests(model, findings.race.folds.record)
     about["residual_tests"] = [test.plain() for test in tests]
     if out is not None:
-        write_folder(Path(out), model, findings, tests, Recipe(data, y, as_list(u), rows, time, settings))
+        write_folder(Path(out), model, findings, tests, Recipe(data, y, as_list(u), options, settings))
     return model

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,7 @@ from sysid_cli.core.lags import Column
 from sysid_cli.core.metrics import sane_range
 from sysid_cli.core.record import Array, Record
 from sysid_cli.core.simulation import Simulation, simulate
+from sysid_cli.data.options import ReadKeywords
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,13 +25,11 @@ if TYPE_CHECKING:
     from sysid_cli.data.measured import Source
 
 
-class Reading(TypedDict, total=False):
+class Reading(ReadKeywords, total=False):
     """Which columns and rows of new data to use. Columns default to those that the model was fitted on."""
 
     y: str | int | None
     u: str | int | Sequence[str | int]
-    time: str | int | None
-    rows: str | None  # A:B
     init: int | None  # leading rows whose measured outputs the model starts from
     initial: ArrayLike | None  # the outputs of the leading rows, for data that have none
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,12 @@ from sysid_cli.autofit.model import FittedModel
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.record import Record
 from sysid_cli.core.rows import parse_rows
-from sysid_cli.data.measured import Choice, NoSuchColumn, Source, as_list, read_one, same_step
+from sysid_cli.data.files.columns import Choice, Located, Name, NoSuchColumn, locate
+from sysid_cli.data.files.tables import DataTable, open_tables
+from sysid_cli.data.measured import Source, as_list, as_record, check_signals, describe
+from sysid_cli.data.options import ReadKeywords, ReadOptions
+from sysid_cli.data.recording import cell_format, read_recording, unchosen_times
+from sysid_cli.data.sampling import same_step
 
 MONTH = 2_629_800.0  # seconds, on average
 WARM_UP = 500  # rows of history, beyond its lags, that a hidden state gets to follow the measurements
@@ -24,6 +29,7 @@ class NewData(NamedTuple):
     init: int  # leading `rows` whose measured outputs the model starts from
     held: int  # rows of that history which repeat the first row, for want of real ones
     names: tuple[str, ...] = ()  # of the output and the inputs, as the data have them
+    account: tuple[str, ...] = ()  # sentences that say what was read
 
 
 def read_for(
@@ -31,13 +37,14 @@ def read_for(
     data: Source,
     y: Choice | None = None,
     u: Choice | Sequence[Choice] = (),
-    time: Choice | None = None,
-    rows: str | None = None,
     init: int | None = None,
     initial: ArrayLike | None = None,
+    **reading: Unpack[ReadKeywords],
 ) -> NewData:
     """Columns default to those that the model was fitted on. `initial` stands in for the first outputs."""
-    inputs = as_list(u) or list(model.inputs)
+    options, tables, fitted = ReadOptions.of(**reading), open_tables(data), model.about.get("reading", {})
+    columns = _fitted_columns(model, tables, fitted.get("numbering"))
+    inputs = as_list(u) or [columns[name] for name in model.inputs]
     if len(inputs) != len(model.inputs):
         raise InputError(
             f"the model takes {len(model.inputs)} inputs, in the order {list(model.inputs)}, not {inputs}."
@@ -50,33 +57,62 @@ def read_for(
 
     def with_history(count: int) -> range:
         nonlocal wanted
-        wanted = parse_rows(rows or ":", count)
+        wanted = parse_rows(options.rows or ":", count)
         return range(max(wanted.start - history, 0), wanted.stop) if wanted else wanted
 
     # The data may lack the model's output and time columns, as long as the model can do without them.
-    chosen: dict[str, Any] = {"y": model.output if y is None else y, "time": model.time if time is None else time}
-    optional = {
-        "y": y is None and bool(inputs) and (initial is not None or "output" not in roles),
-        "time": time is None and "calendar" not in roles,
-    }
+    outputs = [columns[model.output] if y is None else y]
+    time = columns.get(model.time or "") if options.time is None else options.time
+    can_lack_output = y is None and bool(inputs) and (initial is not None or "output" not in roles)
     while True:
         try:
-            record = read_one(data, u=inputs, rows=with_history, **chosen)
+            located = locate(tables, [*outputs, *inputs], time)
             break
         except NoSuchColumn as error:
-            absent = [key for key in chosen if chosen[key] == error.choice and optional[key]]
-            if not absent:
+            if error.choice in outputs and can_lack_output:
+                outputs = []
+            elif error.choice == time and options.time is None:
+                time = None
+            else:
                 raise InputError(f"{error} {_remedy(model, error.choice)}".strip()) from error
-            chosen[absent[0]] = None
+    if time is None and model.step:
+        time = _other_time_column(located, options, model.step)
+    # A step in rows means nothing to a time column, nor one in seconds to data without one.
+    resample = options.resample or (fitted.get("resample") if (time is None) == (model.time is None) else None)
+    missing = (*(options.missing or ()), *fitted.get("missing", ()))
+    options = ReadOptions.of(**options.plain() | {"time": time, "missing": missing, "resample": resample})
 
+    recording = read_recording([located.table], outputs, inputs, options, with_history)
+    used = {column.signal for column in model.columns}
+    pairs = zip(model.inputs, recording.inputs.items(), strict=True)
+    check_signals(recording, dict(signal for name, signal in pairs if name in used))
+    record, wanted = as_record(recording), range(wanted.start, min(wanted.stop, recording.rows.stop))
     _check_time(model, record, "calendar" in roles)
-    names = (model.output if chosen["y"] is None else record.output_name, *record.inputs)
+    names = (record.output_name if outputs else model.output, *record.inputs)
     record = record.renamed(model.output, *model.inputs)
     lead = len(record) - len(wanted)
     if initial is not None:
         first = np.asarray(initial, float).ravel()[: len(wanted)]
         record.y[lead : lead + len(first)], init = first, len(first) if init is None else init
-    return _started(model, record, wanted, lead, init)._replace(names=names)
+    return _started(model, record, wanted, lead, init)._replace(
+        names=names, account=tuple(describe(recording, rows=wanted))
+    )
+
+
+def _fitted_columns(model: FittedModel, tables: list[DataTable], numbering: Any) -> dict[str, Choice]:
+    """Where to look for each of the model's signals: under its name, or in a like table without names, in its place."""
+    if numbering and all(table.width == numbering["width"] and not any(table.header) for table in tables):
+        return dict(numbering["columns"])
+    return {name: Name(name) for name in (model.output, *model.inputs, model.time) if name}
+
+
+def _other_time_column(located: Located, options: ReadOptions, step: float) -> Choice | None:
+    """The times of new data may stand under another name. Of several such columns, one at the model's step is taken."""
+    clocks = dict(unchosen_times(located, cell_format(located.table, options)))
+    steps = {position: abs(clock.sampling().step) for position, clock in clocks.items()}
+    # A column that does not advance in each row, such as the day beside a time of day, shows no step.
+    ranked = sorted((at for at in steps if steps[at] > 0), key=lambda at: not same_step(step, steps[at]))
+    return located.table.header[ranked[0]] or ranked[0] + 1 if ranked else None
 
 
 def _remedy(model: FittedModel, choice: Choice) -> str:
@@ -89,11 +125,14 @@ def _remedy(model: FittedModel, choice: Choice) -> str:
 
 def _check_time(model: FittedModel, record: Record, needs_dates: bool) -> None:
     if needs_dates and record.time is None:
-        raise InputError("the model uses the calendar, so it needs a column of dates. Name it with --time.")
+        raise InputError(
+            "the model uses the calendar, so it needs a column of dates. "
+            "Name it with --time. If day and month could be swapped, give --date-format."
+        )
     if model.step and record.step and not same_step(model.step, record.step):
         raise InputError(
             f"the model holds for a time step of {model.step:g}, but '{record.time_name}' advances by "
-            f"{record.step:g}. Resample the data, or fit a model at this step."
+            f"{record.step:g}. Give --resample {model.step:g}, or fit a model at this step."
         )
 
 

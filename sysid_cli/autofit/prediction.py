@@ -55,6 +55,7 @@ class Prediction:
     horizon: int | None
     diverged_at: int | None
     excursions: list[Excursion]
+    account: tuple[str, ...] = ()  # sentences that say what was read, and what was left out
 
     def __repr__(self) -> str:
         status = "" if self.diverged_at is None else f", diverged at row {self.diverged_at}"
@@ -143,7 +144,15 @@ def predict(model: FittedModel, data: NewData, horizon: int | None = None, forec
     record = record.tail(data.lead).renamed(*data.names)
     diverged_at = None if blown_at is None else rows.start + blown_at - data.lead
     return Prediction(
-        record, rows, values[data.lead :], data.init, data.held, horizon, diverged_at, _excursions(model, record, rows)
+        record,
+        rows,
+        values[data.lead :],
+        data.init,
+        data.held,
+        horizon,
+        diverged_at,
+        _excursions(model, record, rows),
+        data.account,
     )
 
 

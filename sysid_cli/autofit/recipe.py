@@ -17,7 +17,9 @@ from sysid_cli.autofit.settings import Settings
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.files import replacing
 from sysid_cli.core.record import Record
-from sysid_cli.data.measured import Choice, read_record
+from sysid_cli.data.files.columns import Choice
+from sysid_cli.data.measured import as_sources, read_measurements
+from sysid_cli.data.options import ReadOptions
 from sysid_cli.data.source import Data
 from sysid_cli.experiment.document import Document
 
@@ -36,21 +38,21 @@ class Recipe(NamedTuple):
     data: Any
     y: Choice
     u: list[Choice]
-    rows: str | None
-    time: Choice | None
+    options: ReadOptions
     settings: Settings
 
     def text(self, folder: Path) -> str:
         """The config, for a file in `folder`. Data that came from memory is stored there, so that it can name it."""
-        several = isinstance(self.data, list | tuple) and not isinstance(self.data[0], int | float)
-        sources = self.data if several else [self.data]
-        block: dict[str, Any] = {"y": self.y, "u": self.u, "time": self.time, "rows": self.rows}
+        sources = as_sources(self.data)
+        block: dict[str, Any] = {"y": self.y, "u": self.u, **self.options.plain()}
         if all(isinstance(source, str | os.PathLike) for source in sources):
             files = [_relative(Path(source), folder) for source in sources]
         else:
-            records = [read_record(source, self.y, self.u, self.rows, self.time) for source in sources]
-            files = [_store(record, folder) for record in records]
-            block = {"y": 1, "u": list(range(2, len(self.u) + 2)), "time": records[0].time_name}
+            records = [read_measurements(source, self.y, self.u, self.options).record for source in sources]
+            first = records[0]
+            files = [_store(record.renamed(first.output_name, *first.inputs), folder) for record in records]
+            block = {"y": first.output_name, "u": list(first.inputs), "time": first.time_name}
+            block["missing"] = self.options.missing
         lines = [f"# `sysid fit {FILE_NAME}` repeats this fit.", f"format: {FORMAT_VERSION}", "data:"]
         lines += [f"  {key}: {_yaml(value)}" for key, value in {"file": files, **block}.items() if value is not None]
         lines += [f"{key}: {_yaml(value)}" for key, value in self.settings.plain().items() if value is not None]
@@ -65,7 +67,7 @@ def arguments_in(file: Path) -> dict[str, Any]:
     config = document.validate(FitConfig, document.data)
     if config.data.file is None:
         raise document.error(("data",), "a fit needs a `file`, so that it is clear which rows it may learn from.")
-    columns = {key: getattr(config.data, key) for key in ("y", "u", "time", "rows")}
+    columns = {key: getattr(config.data, key) for key in ("y", "u", *ReadOptions.model_fields)}
     files = [file.parent / Path(name).expanduser() for name in config.data.file]
     return {"data": files, **columns, **{key: getattr(config, key) for key in Settings.model_fields}}
 
@@ -97,7 +99,7 @@ def _store(record: Record, folder: Path) -> str:
     """Writes only the columns and rows that the fit used, under a name that other data cannot take."""
     columns: dict[str, Any] = {record.output_name: record.y, **record.inputs}
     if record.time_name:
-        skipped = np.searchsorted(record.breaks, np.arange(len(record)), side="right")
+        skipped = 10 * np.searchsorted(record.breaks, np.arange(len(record)), side="right")
         clock = (np.arange(len(record)) + skipped) * (record.step or 1.0)
         columns[record.time_name] = clock if record.time is None else record.time
     content = pa.BufferOutputStream()

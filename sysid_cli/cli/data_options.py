@@ -9,13 +9,19 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def data_options(output_required: bool) -> Callable[[Command], Command]:
-    """Adds the parameters `y`, `u`, `rows` and `time`."""
+    """Adds the parameters `y` and `u`, and those of `ReadOptions`."""
     options = [
         click.option("-y", "--output", "y", metavar="COL", required=output_required,
                      help="The output column, by name or by number from 1."),
         click.option("-u", "--input", "u", metavar="COL", multiple=True, help="An input column. Repeat it for each."),
         click.option("--rows", metavar="A:B", help="Use only these rows of data: from 0, with B excluded."),
         click.option("--time", metavar="COL", help="A column of dates or times. No lag spans a jump in it."),
+        click.option("--missing", metavar="VALUE", multiple=True,
+                     help="A value that marks a missing sample. Repeat it for each. `none` keeps -999 and the like."),
+        click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the file leaves doubt."),
+        click.option("--date-format", metavar="FORMAT", help="How the times are written, such as '%d/%m/%Y %H:%M'."),
+        click.option("--resample", metavar="STEP",
+                     help="Hold inputs and average outputs onto an even grid, such as 0.5, 20ms or 15min."),
     ]  # fmt: skip
 
     def decorate(command: Command) -> Command:

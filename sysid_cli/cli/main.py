@@ -31,6 +31,25 @@ class _Commands(click.Group):
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Refuses an option that takes one value and is given twice, of which click would keep only the last."""
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None:
+            lenient = click.Context(command, parent=ctx, info_name=name, resilient_parsing=True)
+            _, _, given = command.make_parser(lenient).parse_args(list(rest))
+            for option in given:
+                if (
+                    isinstance(option, click.Option)
+                    and given.count(option) > 1
+                    and not (option.multiple or option.is_flag)
+                ):
+                    raise click.UsageError(
+                        f"Option {' / '.join(option.opts)} is given more than once, but takes one value.", lenient
+                    )
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -12,10 +12,11 @@ from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_
 
 from sysid_cli.core.errors import InputError, OptionError, suggest
 from sysid_cli.core.lags import Regressors
-from sysid_cli.core.options import Options, config_folder
+from sysid_cli.core.options import config_folder
 from sysid_cli.core.record import Record
 from sysid_cli.data.datasets import DATASETS
 from sysid_cli.data.downloads import file_digest
+from sysid_cli.data.options import ReadOptions
 
 KEPT = 32  # records that stay in memory, so that the points of a sweep share one reading
 
@@ -27,7 +28,7 @@ class Loaded:
     sources: list[dict[str, str]]  # each file's name and SHA-256
 
 
-class Data(Options):
+class Data(ReadOptions):
     """Measurements: columns of your own files, or a public data set."""
 
     file: list[str] | None = Field(
@@ -36,8 +37,6 @@ class Data(Options):
     dataset: str | None = Field(default=None, description="A public data set, in place of all the other keys.")
     y: int | str | None = Field(default=None, description="The output column, by name or by number from 1.")
     u: list[int | str] = Field(default=[], description="The input columns. A time series has none.")
-    time: int | str | None = Field(default=None, description="A column of dates or times. No lag spans a jump in it.")
-    rows: str | None = Field(default=None, description="Read only rows A:B of each file: from 0, with B excluded.")
     # Read when the config is, and pickled with it, since a worker may have no access to the file.
     _loaded: Loaded = PrivateAttr()
 
@@ -51,7 +50,7 @@ class Data(Options):
         if hasattr(self, "_loaded"):  # pydantic checks an instance again when it is put into other options
             return self
         if self.dataset is not None:
-            for key in ("file", "y", "u", "time", "rows"):
+            for key in ("file", "y", "u", *ReadOptions.model_fields):
                 if getattr(self, key):
                     raise OptionError("does not go with `dataset`. To choose its rows, use `evaluate`.", key)
             if self.dataset not in DATASETS:
@@ -61,7 +60,7 @@ class Data(Options):
             raise InputError("needs a `file` and its output column `y`, or a `dataset`.")
         else:
             paths = tuple(config_folder(info) / Path(name).expanduser() for name in self.file)
-            self._loaded = _files(paths, self.y, tuple(self.u), self.rows, self.time, tuple(map(_version, paths)))
+            self._loaded = _files(paths, self.y, tuple(self.u), self.read_options(), tuple(map(_version, paths)))
         return self
 
     @property
@@ -71,6 +70,9 @@ class Data(Options):
     @property
     def record(self) -> Record:
         return self._loaded.record
+
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(**{key: getattr(self, key) for key in ReadOptions.model_fields})
 
     def regressors(self) -> Regressors:
         usual = {"y": [1, 2], "u": [0, 1, 2] if self.u else []}
@@ -88,18 +90,18 @@ def _dataset(name: str, folder: str | None) -> Loaded:
 
 
 @functools.lru_cache(KEPT)
-def _files(paths: tuple[Path, ...], y: Any, u: Any, rows: Any, time: Any, versions: Any) -> Loaded:
+def _files(paths: tuple[Path, ...], y: Any, u: Any, options: ReadOptions, versions: Any) -> Loaded:
     """`versions` serves the cache alone: a file that has changed is read again."""
-    from sysid_cli.data.measured import read_record
-    from sysid_cli.data.sheets import split_tab
+    from sysid_cli.data.files.tables import split_tab
+    from sysid_cli.data.measured import read_measurements
 
-    record = read_record(paths, y, u, rows, time)
+    record = read_measurements(paths, y, list(u), options).record
     sources = [{"name": path.name, "sha256": file_digest(split_tab(path)[0])} for path in paths]
     return Loaded(record, _digest(record), sources)
 
 
 def _version(path: Path) -> tuple[int, ...]:
-    from sysid_cli.data.sheets import split_tab
+    from sysid_cli.data.files.tables import split_tab
 
     file = split_tab(path)[0]
     if not file.exists():

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from sysid_cli.core.errors import InputError, MissingData, OptionError
 from sysid_cli.core.options import Options
-from sysid_cli.data.text import read_text
+from sysid_cli.data.files.text import read_text
 from sysid_cli.experiment.yaml_text import MAX_BYTES, MAX_DEPTH, Key, parse
 
 Validated = TypeVar("Validated", bound=Options)

@@ -50,10 +50,34 @@ def _scalar(text: str) -> Any:
         return WORDS[word]
     if word not in WORDS_FOR_NUMBERS and not NUMBER.fullmatch(text):
         return text
+    number: int | float = float(WORDS_FOR_NUMBERS.get(word, text))
     if text.isdigit() and len(text) < 100:
-        return int(text)  # a long seed would not survive a float
-    number = float(WORDS_FOR_NUMBERS.get(word, text))
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+        number = int(text)  # a long seed would not survive a float
+    elif float(number).is_integer() and abs(number) < 2**53:
+        number = int(number)
+    if str(number) == text:
+        return number
+    spelt = _SpeltInt(number) if isinstance(number, int) else _SpeltFloat(number)
+    spelt.text = text
+    return spelt
+
+
+class _SpeltInt(int):
+    """Where an option wants text, such as a title, a number gives it as it was written: 007, and not 7."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class _SpeltFloat(float):
+    """The same for 1.10 or 12e34567."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class _Loader(yaml.BaseLoader):

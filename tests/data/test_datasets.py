@@ -121,8 +121,8 @@ def test_an_edited_file_is_never_answered_with_old_results(tmp_path):
 
 def test_a_sweep_reads_once_and_workers_need_no_file(tmp_path, monkeypatch):
     frame(plant_p()).to_csv(tmp_path / "rig.csv")
-    readings, original = [], measured.open_sheets
-    monkeypatch.setattr(measured, "open_sheets", lambda source: readings.append(source) or original(source))
+    readings, original = [], measured.open_tables
+    monkeypatch.setattr(measured, "open_tables", lambda source: readings.append(source) or original(source))
     plan = load_plan(write(tmp_path, CONFIG), ["sweep.evaluate.train=[300, 400, 500]"])
     (tmp_path / "rig.csv").unlink()
     scenario = pickle.loads(pickle.dumps(plan.points[1].study.scenario))

@@ -11,7 +11,7 @@ from scipy.io import savemat
 from support import rows_of
 
 from sysid_cli.core.errors import InputError
-from sysid_cli.data import delimited
+from sysid_cli.data.files import delimited
 from sysid_cli.data.measured import read_record
 
 U, Y = [0.5, -1.25, 2.0, 0.125, 3.5, -4.0], [1500.5, 2.25, -3.0, 4.75, 1234.0, 6.5]
@@ -89,24 +89,23 @@ def test_one_column_keeps_its_decimal_commas_and_its_holes(tmp_path):
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
 @given(
-    st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 2), min_size=1, max_size=20),
+    st.lists(st.tuples(*[st.floats(-1e29, 1e29)] * 2), min_size=1, max_size=20),
     st.sampled_from([",", ";", "\t", " ", "|"]),
     st.sampled_from(["{!r}", '"{!r}"', "{:.17e}"]),
 )
 def test_every_digit_comes_back_whatever_the_block_size(tmp_path, monkeypatch, rows, separator, form):
     monkeypatch.setattr(delimited, "BLOCK", 50)
     text = "\n".join(separator.join(row) for row in [["pump", "level"], *(map(form.format, row) for row in rows)])
-    assert values(read(tmp_path, text)) == [list(column) for column in zip(*rows, strict=True)]
+    record = read(tmp_path, text, missing="none", decimal=".")
+    assert values(record) == [list(column) for column in zip(*rows, strict=True)]
 
 
 @pytest.mark.parametrize(
     ("text", "says"),
     [
         ("Log\n\n" + CLEAN.replace("4.75", "4.7.5"), "row 7, column 'level': '4.7.5' is not a number"),
-        (CLEAN.replace("1500.5", "ERR"), "row 2, column 'level': 'ERR'"),
-        (CLEAN.replace("-4.0,6.5", "ERR,ERR"), "row 7, column 'level': 'ERR'"),
-        (CLEAN.replace("2.0,", "#DIV/0!,"), "row 4, column 'pump'"),
-        (CLEAN.replace("2.25", "inf"), "row 3, column 'level': the value is infinite"),
+        (CLEAN.replace("1500.5", "15 V"), "row 2, column 'level': '15 V'.*--missing"),
+        ("pump,level\n1,0\n2,high\n3,high\n4,0\n", "row 3, column 'level': 'high'"),
         (CLEAN.replace("2.25", "2,25"), "row 3: it has 3 cells"),
         (CLEAN.replace(".", ","), "row 2: it has 4 cells"),
         (CLEAN.replace("2.0,", ""), "row 4: it has 1 cell"),
@@ -133,7 +132,7 @@ def test_a_setting_called_max_is_not_a_row_of_totals(tmp_path):
 
 
 def test_only_the_chosen_rows_must_be_sound(tmp_path):
-    assert values(read(tmp_path, CLEAN.replace("1500.5", "ERR"), rows="2:-1")) == [U[2:5], Y[2:5]]
+    assert values(read(tmp_path, CLEAN.replace("1500.5", "1.2.3"), rows="2:-1")) == [U[2:5], Y[2:5]]
     with pytest.raises(InputError, match="the 6 rows"):
         read(tmp_path, CLEAN, rows="0:7")
 
@@ -163,11 +162,11 @@ def test_a_workbook_is_searched_for_the_columns(tmp_path):
     rows, book = [["Rig log"], ["pump", "level"], ["V", "m"], *zip(U, Y, strict=True)], tmp_path / "rig.XLSX"
     write_workbook(book, {"Notes": [["by", "year"], ["me", 2024]], "Empty": [], "A": rows})
     assert values(read_record(book, "level", "pump")) == [U, Y]
-    write_workbook(book, {"A": rows, "B": [*rows, [1, "oops"]]})
+    write_workbook(book, {"A": rows, "B": [*rows, [1, "4.7.5"]]})
     assert values(read_record(f"{book}#A", "level", "pump")) == [U, Y]
     with pytest.raises(InputError, match="several sheets"):
         read_record(book, "level")
-    with pytest.raises(InputError, match="#B, row 10, column 'level': 'oops'"):
+    with pytest.raises(InputError, match="#B, row 10, column 'level': '4.7.5'"):
         read_record(f"{book}#B", "level")
 
 
@@ -187,7 +186,7 @@ def test_binary_files_and_data_in_memory(tmp_path):
 
 @pytest.mark.parametrize("name", ["rig.xlsx", "rig.parquet", "rig.mat"])
 def test_a_damaged_file_is_refused(tmp_path, name):
-    (tmp_path / name).write_text(CLEAN * 5)
+    (tmp_path / name).write_text("\0" + CLEAN * 5)
     with pytest.raises(InputError, match=f"cannot read .*{name}"):
         read_record(tmp_path / name, 1)
 

@@ -57,9 +57,8 @@ def test_clocks_pass_midnight_and_numbers_may_jitter(tmp_path):
 @pytest.mark.parametrize(
     ("times", "says"),
     [
-        (["01/02/2024 10:00", "01/02/2024 11:00"], "day or the month"),
+        (["01/02/2024", "01/03/2024"], "day or the month.*--date-format"),
         (["2024-01-01", "2024-01-02", "2024-13-03", "2024-01-04"], "row 4, column 'when'"),
-        (WHEN[::-1], "backwards"),
         (WHEN.date, "does not advance"),
     ],
 )

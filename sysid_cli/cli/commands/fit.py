@@ -29,8 +29,8 @@ WIDTH = 110
 def command(data: tuple[Path, ...], out: Path | None, jobs: int | None, **options: Any) -> None:
     """Find a model of your measurements.
 
-    DATA is a CSV, text, Excel, parquet or MATLAB file; several are separate recordings. Or it is the fit.yaml of an
-    earlier fit, to repeat that.
+    DATA is a CSV, text, Excel, parquet, MATLAB, NumPy or HDF5 file; several are separate recordings. Or it is the
+    fit.yaml of an earlier fit, to repeat that.
     """
     is_config = len(data) == 1 and data[0].suffix.lower() in (".yaml", ".yml")
     if not is_config and options["y"] is None:

@@ -37,7 +37,11 @@ def command(model_file: Path, data: Path, forecast: int, equation: bool, out: Pa
     model = FittedModel.load(model_file)
     prediction = (model.readable() if equation else model).evaluate(data, forecast=forecast, **options)
     prediction.to_csv(out)
-    click.echo("\n".join([*_summary(prediction, forecast), f"Wrote {len(prediction.rows):,} rows to {out}"]))
+    click.echo(
+        "\n".join(
+            [*prediction.account, *_summary(prediction, forecast), f"Wrote {len(prediction.rows):,} rows to {out}"]
+        )
+    )
 
 
 def _summary(prediction: "Prediction", forecast: int) -> Iterator[str]:

@@ -5,7 +5,9 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from sysid_cli.data.cells import MISSING, NUMBERS, is_value
+import numpy as np
+
+from sysid_cli.data.files.cells import MISSING, NUMBERS, is_value
 
 SPACES = " "  # as a separator: any run of blanks
 CELL_END = "\x1f"  # separates cells that have been parsed already, so no quote is special
@@ -13,7 +15,10 @@ SEPARATORS = ("\t", ";", ",", "|", SPACES)
 COMMENTS = ("#", "%", "//")
 # In a table set with spaces, the one between a date and its time separates nothing.
 DATE_THEN_CLOCK = r"(\d[-/.]\d+[-/.]\d+) (\d\d?:\d\d)"
-_UNIT = re.compile(r"[\[(].*[\])]|[-%°]?|°?[µumckMGh]?(?:[VAWNKCFsmglL]|Pa|Hz|Nm|Wh|bar|rad|deg|rpm|min|sec|h)(?:/.+)?")
+_UNIT = re.compile(
+    r"[\[(].*[\])]|[-%°]?|(?i:sec|second|volt)s?"
+    r"|°?[µumckMGh]?(?:[VAWNKCFsmglL]|Pa|Hz|Nm|Wh|bar|rad|deg|rpm|min|h)(?:/.+)?"
+)
 
 Row = list[str]
 
@@ -26,6 +31,10 @@ class Layout:
     reach: int  # the cells up to the last column of numbers, which every row must have
     headers: list[Row]  # the lines that could name the columns, likeliest first
     decimal: str | None
+    points_may_group: bool
+    numeric: list[int]  # the columns of numbers and times
+    stamps: list[int]  # those of them that count or time the rows
+    first_rows: list[Row]
 
 
 def find_layout(lines: list[str], separator: str | None = None) -> Layout | None:
@@ -40,13 +49,15 @@ def find_layout(lines: list[str], separator: str | None = None) -> Layout | None
     width = Counter(map(len, sample)).most_common(1)[0][0]
     votes = Counter(column for row in sample for column, cell in enumerate(row) if is_value(cell))
     numeric = [column for column in votes if 2 * votes[column] >= max(votes.values())]
+    # Where the table leaves its first columns empty, a row with a label in them is a setting.
+    blank = [column for column in range(min(numeric)) if not any(any(row[column : column + 1]) for row in sample)]
 
     def tally(index: int) -> tuple[int, int]:
         cells = [rows[index][column] for column in numeric if column < len(rows[index])]
         return sum(map(is_value, cells)), sum(not is_value(cell) and cell.lower() not in MISSING for cell in cells)
 
     def is_data(index: int) -> bool:
-        return tally(index)[0] > 0 == tally(index)[1]
+        return tally(index)[0] > 0 == tally(index)[1] and not any(rows[index][column] for column in blank)
 
     def is_heading(index: int) -> bool:
         return tally(index)[0] < tally(index)[1] or not "".join(rows[index]).strip("-–—")  # a unit can be "-"
@@ -55,26 +66,68 @@ def find_layout(lines: list[str], separator: str | None = None) -> Layout | None
     first = next((at for at in range(len(filled)) if all(map(is_data, filled[at : at + 3]))), len(filled) - 1)
     while first and not is_heading(filled[first - 1]):
         first -= 1  # a row with a bad or missing cell is still data
-    if _numbers_columns(rows[filled[first]]) and first + 1 < len(filled) and "." in lines[filled[first + 1]]:
+    above_first, below = rows[filled[first - 1]] if first else [], [rows[index] for index in filled[first + 1 :][:50]]
+    if below and _names_channels(rows[filled[first]], above_first, below, numeric):
         first += 1
     start, reach = filled[first], max(numeric) + 1
     # Names above other numbers belong to those.
-    top = max((index + 1 for index in filled[:first] if is_data(index)), default=0)
-    above = [_names(line, separator, width) for line in lines[top:start]]
-    headers = _likeliest_first([row for row in above if any(row)], numeric)
+    top = max((index + 1 for index in filled[: max(first - 1, 0)] if is_data(index)), default=0)
+    above = [row for line in lines[top:start] if any(row := _names(line, separator, width))]
+    # Above the last of these, a row with a number in it is a setting, unless it numbers channels over their units.
+    headers = _likeliest_first([row for row in above if row is above[-1] or not any(map(is_value, row))], numeric)
+    if headers and first > 1 and filled[first - 2] == filled[first - 1] - 1:
+        channels = rows[filled[first - 2]]
+        if len(channels) == width and _is_channel_list(channels, 1 if _is_units(headers[0]) else 2):
+            headers.insert(0 if _is_units(headers[0]) else 1, channels)
     if headers and len(headers[0]) == width - 1 and _counts_rows(sample):
         headers[0] = ["", *headers[0]]  # as R writes its row names
     if headers:
         # Rows with more numbers than the header has names are then refused, since the names could be any of them.
         width = len(headers[0]) if len(headers[0]) < reach else max(width, len(headers[0]))
     headers = [(row + [""] * width)[:width] for row in headers]
-    return Layout(separator, start, width, min(reach, width), headers, _decimal(body[-100:], separator))
+    data = [rows[index] for index in filled[first:]]
+    decimal = _decimal(data)
+    # Spreadsheets write semicolons and tabs, and group thousands with points where the comma marks decimals.
+    has_whole_numbers = any(cell.isdecimal() for row in data for cell in row)
+    points_may_group = separator == ";" or (separator in "\t|" and has_whole_numbers)
+    stamps = [column for column in numeric if _holds_stamps([row[column] for row in sample if column < len(row)])]
+    return Layout(separator, start, width, min(reach, width), headers, decimal, points_may_group, numeric, stamps, data)
 
 
-def _numbers_columns(row: Row) -> bool:
-    """Whether it is 0, 1, 2, ..., the header that pandas writes for an array."""
+def _is_channel_list(row: Row, least: int) -> bool:
+    """Whether its numbers are whole and rising, as in `time,101,102`."""
+    cells = list(filter(is_value, row))
+    labels = [int(cell) for cell in cells if cell.isdecimal()]
+    return least <= len(labels) == len(cells) and labels == sorted(set(labels))
+
+
+def _names_channels(row: Row, above: Row, below: list[Row], numeric: list[int]) -> bool:
+    """Whether the first row with numbers in it is a header all the same."""
+    columns = [column for column in numeric if column < len(row)]
+    labels = [row[column] for column in columns if is_value(row[column])]
+    if not labels or not all(map(str.isdecimal, labels)):
+        return False
+    has_header = sum(map(bool, above)) >= len(numeric) and not any(map(is_value, above))
+    if any(not is_value(row[column]) and row[column].lower() not in MISSING for column in columns):
+        return not has_header or not any(cell.isdecimal() for each in below for cell in each)
+    if has_header and len(above) == len(row):
+        return False
+    # pandas heads an array with 0, 1, 2, ... Other runs of numbers must stand over nothing but fractions.
     cells = row[not row[0] :]
-    return len(cells) > 1 and cells == [str(number) for number in range(len(cells))]
+    if len(cells) < 2 or cells != [str(int(labels[0]) + offset) for offset in range(len(cells))]:
+        return False
+    fractions = [not cell.lstrip("-").isdecimal() for each in below for cell in each[not row[0] :]]
+    return any("." in cell for cell in below[0]) if cells[0] == "0" else all(fractions)
+
+
+def _holds_stamps(cells: list[str]) -> bool:
+    """Whether they are dates or times, or numbers that rise at an even step."""
+    cells = [cell.replace(",", ".") for cell in cells if is_value(cell) and not cell.isalpha()]
+    try:
+        steps = np.diff([float(cell) for cell in cells])
+    except ValueError:
+        return not any(re.match(NUMBERS["."], cell) for cell in cells)
+    return len(steps) > 5 and steps.min() > 0 and np.quantile(steps, 0.8) < 1.5 * np.median(steps)
 
 
 def _counts_rows(rows: list[Row]) -> bool:
@@ -135,22 +188,23 @@ def _likeliest_first(rows: list[Row], numeric: list[int]) -> list[Row]:
     def named(row: Row) -> int:
         return sum(column < len(row) and any(map(str.isalnum, row[column])) for column in numeric)
 
-    def is_units(row: Row) -> bool:
-        return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in row if cell) > sum(map(bool, row))
-
     def is_wide(row: Row) -> bool:
         return named(row) >= max(len(numeric) / 2, min(len(numeric), 2)) or (
             named(row) > 0 and not any(map(str.isalnum, row[0]))
         )
 
     wide = [row for row in reversed(rows) if is_wide(row)]
-    return sorted(wide, key=is_units)
+    return sorted(wide, key=_is_units)
 
 
-def _decimal(rows: list[Row], separator: str) -> str | None:
+def _is_units(row: Row) -> bool:
+    """Names differ from each other, and units need not."""
+    cells = list(filter(None, row))
+    return len(set(cells)) < len(cells) or 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
+
+
+def _decimal(rows: list[Row]) -> str | None:
+    """The mark that more cells can be read with. Cells such as 1,274 suit both."""
     cells = {cell for row in rows for cell in row if "," in cell or "." in cell}
-    point, comma = ({cell for cell in cells if re.match(NUMBERS[mark], cell)} for mark in ".,")
-    if len(point) != len(comma):
-        return "." if len(point) > len(comma) else ","
-    # Semicolons are what spreadsheets write where the comma marks decimals.
-    return "," if separator == ";" and any("," in cell for cell in comma) else None
+    point, comma = (sum(bool(re.match(NUMBERS[mark], cell)) for cell in cells) for mark in ".,")
+    return None if point == comma else "." if point > comma else ","

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +11,38 @@ import pyarrow as pa
 
 from sysid_cli.core.errors import InputError, suggest
 from sysid_cli.core.record import Indices
-from sysid_cli.data.cells import Cells
-from sysid_cli.data.delimited import MAX_PREAMBLE, head_lines, read_columns
-from sysid_cli.data.layout import CELL_END, find_layout
-from sysid_cli.data.text import read_text
+from sysid_cli.data.files.arrays import named_columns, read_variables
+from sysid_cli.data.files.cells import Cells
+from sysid_cli.data.files.delimited import MAX_PREAMBLE, find_body, head_lines, read_columns
+from sysid_cli.data.files.layout import CELL_END, find_layout
+from sysid_cli.data.files.text import read_text
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+FIRST_ROWS, FIRST_COLUMNS = 500, 30  # within which a column of times is looked for, as well as in the last column
 
 
 @dataclass(frozen=True)
-class Sheet:
+class DataTable:
     name: str  # for messages
     width: int
     headers: list[list[str]]  # the rows that could name the columns, likeliest first
     # Reads these columns alone. From a text file or a workbook, it also gives the line of each row.
     take: Callable[[list[int]], tuple[list[Cells], Indices | None]]
+    start_of: Callable[[int], Cells]  # the first rows of a column
     decimal: str | None = None
+    points_may_group: bool = False
+    closing_lines: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @property
+    def header(self) -> list[str]:
+        return self.headers[0] if self.headers else [""] * self.width
+
+    def first_rows(self) -> Iterator[tuple[int, Cells]]:
+        for position in sorted({*range(min(self.width, FIRST_COLUMNS)), self.width - 1}):
+            yield position, self.start_of(position)
 
 
-def open_sheets(source: Any) -> list[Sheet]:
+def open_tables(source: Any) -> list[DataTable]:
     """The tables in a file, a DataFrame, a mapping or an array. Only a workbook has more than one."""
     if not isinstance(source, str | os.PathLike):
         return [_from_memory(source)]
@@ -39,20 +52,20 @@ def open_sheets(source: Any) -> list[Sheet]:
     suffix = path.suffix.lower()
     try:
         if suffix in WORKBOOKS:
-            sheets = list(_from_workbook(path, tab))
+            tables = list(_from_workbook(path, tab))
         elif suffix in (".parquet", ".pq"):
-            sheets = [_from_parquet(path)]
-        elif suffix == ".mat":
-            sheets = [_from_matlab(path)]
+            tables = [_from_parquet(path)]
+        elif (variables := read_variables(path)) is not None:
+            tables = [_from_variables(str(path), variables)]
         else:
-            sheets = list(_from_text(str(path), read_text(path)))
+            tables = list(_from_text(str(path), read_text(path)))
     except (InputError, MemoryError):
         raise
     except Exception as error:  # each library has its own errors for a damaged file
         raise InputError(f"cannot read {path} as a {suffix or 'text'} file: {error}") from error
-    if not sheets:
+    if not tables:
         raise InputError(f"{path} has no row of numbers in its first {MAX_PREAMBLE} lines.")
-    return sheets
+    return tables
 
 
 def split_tab(path: Path) -> tuple[Path, str | None]:
@@ -63,16 +76,26 @@ def split_tab(path: Path) -> tuple[Path, str | None]:
     return path, None
 
 
-def _from_text(name: str, text: str, separator: str | None = None) -> Iterator[Sheet]:
+def _from_text(name: str, text: str, separator: str | None = None) -> Iterator[DataTable]:
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     if layout := find_layout(head_lines(name, text), separator):
-        yield Sheet(
-            name, layout.width, layout.headers, lambda which: read_columns(name, text, layout, which), layout.decimal
+        body, closing = find_body(text, layout)
+        yield DataTable(
+            name,
+            layout.width,
+            layout.headers,
+            lambda which: read_columns(name, text, body, layout, which),
+            lambda at: pa.array(
+                [row[at] for row in layout.first_rows[: -len(closing) or None] if at < len(row)], "str"
+            ),
+            layout.decimal,
+            layout.points_may_group,
+            closing,
         )
 
 
-def _from_workbook(path: Path, tab: str | None) -> Iterator[Sheet]:
+def _from_workbook(path: Path, tab: str | None) -> Iterator[DataTable]:
     from python_calamine import CalamineWorkbook
 
     with CalamineWorkbook.from_path(path) as book:
@@ -85,57 +108,50 @@ def _from_workbook(path: Path, tab: str | None) -> Iterator[Sheet]:
             yield from _from_text(f"{path}#{name}", "\n".join(lines), CELL_END)
 
 
-def _from_parquet(path: Path) -> Sheet:
+def _from_parquet(path: Path) -> DataTable:
     import pyarrow.parquet as pq
 
     names = pq.read_schema(path).names
-    return _from_columns(str(path), names, lambda index: pq.read_table(path, columns=[names[index]])[0])
+
+    def start_of(index: int) -> Cells:
+        with pq.ParquetFile(path) as file:
+            batch = next(file.iter_batches(FIRST_ROWS, columns=[names[index]]), None)
+        return _cells([] if batch is None else pa.chunked_array([batch[0]]))
+
+    table = _from_columns(str(path), names, lambda index: pq.read_table(path, columns=[names[index]])[0])
+    return replace(table, start_of=start_of)
 
 
-def _from_matlab(path: Path) -> Sheet:
-    from scipy.io import loadmat
-
-    try:
-        variables = loadmat(path, simplify_cells=True)
-    except NotImplementedError as error:
-        raise InputError(f"{path} is in MATLAB's 7.3 format. Save it again with save(..., '-v7').") from error
-    columns = dict(_vectors(variables))
+def _from_variables(name: str, variables: Any) -> DataTable:
+    columns = list(named_columns(variables))
     if not columns:
-        raise InputError(f"{path} holds no numeric vector or matrix. Save a table's columns as variables.")
-    return _from_columns(str(path), list(columns), list(columns.values()).__getitem__)
+        raise InputError(f"{name} holds no numeric vector or matrix. Save a table's columns as variables.")
+    table = _from_columns(name, [each for each, _ in columns], lambda index: columns[index][1]())
+    is_bare = isinstance(variables, np.ndarray) and variables.ndim <= 2 and not variables.dtype.names
+    return replace(table, headers=[]) if is_bare else table
 
 
-def _vectors(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in variables.items():
-        if isinstance(value, dict):
-            yield from _vectors(value, f"{prefix}{name}.")
-        elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.size > 1 and name[:2] != "__":
-            if value.ndim == 1:
-                yield prefix + name, value
-            elif value.ndim == 2:
-                signals = value.T if len(value) >= value.shape[1] else value
-                yield from ((f"{prefix}{name}_{number}", signal) for number, signal in enumerate(signals, 1))
-
-
-def _from_memory(data: Any) -> Sheet:
+def _from_memory(data: Any) -> DataTable:
     if hasattr(data, "to_frame"):
         data = data.to_frame("y" if data.name is None else data.name)
     if hasattr(data, "iloc"):
         columns = [data.iloc[:, index] for index in range(data.shape[1])]
         names = [str(name) for name in data.columns]
-        if data.index.name is not None or data.index.dtype.kind == "M":
+        if data.index.name is not None or data.index.dtype.kind in "Mm" or hasattr(data.index, "to_timestamp"):
             columns, names = [*columns, data.index], [*names, str(data.index.name or "index")]
         return _from_columns("the DataFrame", names, columns.__getitem__)
     if isinstance(data, Mapping):
         return _from_columns("the data", [str(name) for name in data], list(data.values()).__getitem__)
-    array = np.asarray(data)
+    array = data if np.ma.isMaskedArray(data) else np.asarray(data)
+    if array.dtype.names:
+        return _from_memory({name: array[name] for name in array.dtype.names})
     if array.ndim not in (1, 2) or not array.size:
         raise InputError("the data must be a file, a DataFrame, a dict of columns, or an array with a row a sample.")
     array = array.reshape(len(array), -1)
-    return Sheet("the array", array.shape[1], [], lambda which: ([_cells(array[:, index]) for index in which], None))
+    return replace(_from_columns("the array", [""] * array.shape[1], lambda index: array[:, index]), headers=[])
 
 
-def _from_columns(name: str, names: list[str], column: Callable[[int], Any]) -> Sheet:
+def _from_columns(name: str, names: list[str], column: Callable[[int], Any]) -> DataTable:
     def take(which: list[int]) -> tuple[list[Cells], None]:
         cells = [_cells(column(index)) for index in which]
         if len(set(map(len, cells))) > 1:
@@ -143,10 +159,19 @@ def _from_columns(name: str, names: list[str], column: Callable[[int], Any]) -> 
             raise InputError(f"{name}: the columns must have equally many rows, but {sizes}.")
         return cells, None
 
-    return Sheet(name, len(names), [names], take)
+    def start_of(index: int) -> Cells:
+        values = column(index)
+        is_sequence = hasattr(values, "__len__") and getattr(values, "ndim", 1) > 0 and not isinstance(values, Mapping)
+        return _cells(getattr(values, "iloc", values)[:FIRST_ROWS] if is_sequence else [])
+
+    return DataTable(name, len(names), [names], take, start_of)
 
 
 def _cells(values: Any) -> Cells:
+    if isinstance(values, pa.ChunkedArray) and isinstance(values.type, pa.BaseExtensionType):
+        values = values.to_pandas()
+    if str(getattr(values, "dtype", "")).startswith("period"):
+        values = values.array.to_timestamp().to_numpy()
     if not isinstance(values, pa.ChunkedArray):
         if isinstance(values, np.ndarray):
             values = values[:, 0] if values.shape[1:] == (1,) else values

@@ -9,16 +9,17 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.record import Indices
-from sysid_cli.data.cells import MISSING, Cells, is_value
-from sysid_cli.data.layout import CELL_END, COMMENTS, DATE_THEN_CLOCK, SPACES, Layout, is_comment, split
+from sysid_cli.data.files.cells import MISSING, Cells, is_value
+from sysid_cli.data.files.layout import CELL_END, COMMENTS, DATE_THEN_CLOCK, SPACES, Layout, is_comment, split
 
 MAX_PREAMBLE = 500  # lines, within which the table must start
 MAX_LINE = 100_000  # characters, which is some 10,000 columns
 BLOCK = 1 << 21  # characters
-_TOTALS = re.compile(r"(?i)\W*(grand )?(totals?|sum|mean|average|min|max|count)\W*")
+MAX_CLOSING = 500  # lines
 
 
 def head_lines(name: str, text: str) -> list[str]:
@@ -35,14 +36,74 @@ def head_lines(name: str, text: str) -> list[str]:
     return lines
 
 
-def read_columns(name: str, text: str, layout: Layout, which: list[int]) -> tuple[list[Cells], Indices]:
-    """The text of these columns, and the line of each row."""
+def find_body(text: str, layout: Layout) -> tuple[slice, Indices]:
+    """Where the rows of data stand in the text, and the lines of any totals and remarks below them."""
     start = 0
     for _ in range(layout.start):
         start = text.index("\n", start) + 1
+    end, closing = len(text), []
+    while end > start and text[end - 1] in f"\n\t {layout.separator}":
+        end -= 1
+    while (at := text.rfind("\n", start, end)) >= 0 and len(closing) < MAX_CLOSING:
+        line = text[at + 1 : end]
+        if not _is_closing(line, layout):
+            break
+        closing.append(any(split(line, layout.separator)))
+        end = at
+    lines = text.count("\n", 0, end) + 2 + np.flatnonzero(closing[::-1]) if any(closing) else np.zeros(0, np.int64)
+    # The last row keeps its empty cells.
+    return slice(start, stop if (stop := text.find("\n", end)) >= 0 else len(text)), lines
+
+
+def _is_closing(line: str, layout: Layout) -> bool:
+    """A row of data has its stamp, and starts with no label where the rows above have a number or nothing."""
+    if line == '""':
+        return False
+    cells = split(line, layout.separator)
+    if is_comment(line) or not any(is_value(cell) or (cell and cell.lower() in MISSING) for cell in cells):
+        return sum(map(bool, cells)) < layout.width or layout.width > 1 or is_comment(line)
+    cells += [""] * layout.width
+    column, label = next((column, cell) for column, cell in enumerate(cells) if cell)
+    if not is_value(label) and label.lower() not in MISSING:
+        above = (row[column] for row in layout.first_rows[:20] if column < len(row))
+        if column in layout.numeric or (column < min(layout.numeric) and not any(above)):
+            return True
+        if layout.separator == SPACES and len(cells) != 2 * layout.width:
+            return True
+    # Rows that give only future inputs may lack their stamps too.
+    has_no_stamp = min(layout.numeric) in layout.stamps and not is_value(cells[min(layout.numeric)])
+    return has_no_stamp and is_value(cells[max(layout.numeric)])
+
+
+def _read_regular(body: str, layout: Layout, which: list[int]) -> list[Cells] | None:
+    """The columns, if each line is a full row of plain cells. Arrow's parser takes nothing else, but is fast."""
+    if layout.separator == SPACES or any(mark[0] in body and mark in body for mark in ('"', *COMMENTS)):
+        return None
+    names = [str(column) for column in range(layout.width)]
+    chosen = [names[column] for column in which]
+    try:
+        columns = pyarrow.csv.read_csv(
+            pa.py_buffer(body.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=layout.separator, quote_char=False, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(chosen, pa.string()), include_columns=chosen
+            ),
+        ).columns
+    except pa.ArrowInvalid:
+        return None
+    # A row in which each chosen cell is empty may be mere spacing.
+    lengths = sum(pc.binary_length(pc.ascii_trim_whitespace(cells)).to_numpy() for cells in columns)
+    return list(columns) if np.all(lengths) else None
+
+
+def read_columns(name: str, text: str, body: slice, layout: Layout, which: list[int]) -> tuple[list[Cells], Indices]:
+    """The text of these columns, and the line of each row."""
+    if regular := _read_regular(text[body], layout, which):
+        return regular, layout.start + 1 + np.arange(len(regular[0]))
     columns: list[list[Cells]] = [[] for _ in which]
     kept, empty, sizes, line = [], [], [], layout.start + 1
-    for block in _blocks(text, start, _end_of_table(text, start, layout)):
+    for block in _blocks(text, body.start, body.stop):
         lines, separator = _lines(name, block, layout.separator, line)
         keep, is_empty = _classify(
             lines, separator, layout.width, any(mark[0] in block for mark in COMMENTS) or '"' in block
@@ -63,22 +124,6 @@ def read_columns(name: str, text: str, layout: Layout, which: list[int]) -> tupl
     # One empty row sets blocks apart. Several together are samples that are missing.
     wanted = ~blank | np.roll(blank, 1) | np.roll(blank, -1)
     return [pa.chunked_array(cells).filter(pa.array(wanted)) for cells in columns], numbers[wanted]
-
-
-def _end_of_table(text: str, start: int, layout: Layout) -> int:
-    """Where the data end, and empty rows, totals and closing remarks begin."""
-    end = len(text.rstrip(f"\n\t {layout.separator}"))
-    while (at := text.rfind("\n", start, end)) >= 0:
-        line = text[at + 1 : end]
-        cells = split(line, layout.separator)
-        # A full row, or any in a table of one column, may be data with a bad cell, which must be reported.
-        is_data = line == '""' or any(is_value(cell) or (cell and cell.lower() in MISSING) for cell in cells)
-        label = next(filter(None, cells), "")
-        is_total = _TOTALS.fullmatch(label) and text.find(label, start, at) < 0  # else it is a setting, such as "max"
-        if (is_data or sum(map(bool, cells)) == layout.width) and not (is_total or is_comment(line)):
-            break
-        end = at
-    return end
 
 
 def _blocks(text: str, start: int, end: int) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""Reading columns from the files that users bring."""
