@@ -46,14 +46,14 @@ def measure() -> Iterator[Row]:
 
 
 def reading(file: Path) -> Iterator[Row]:
-    """pandas is told the format and checks nothing, so these rows have no goal."""
+    """pandas is told the format and checks nothing, so the goal is 1.3 times its default engine's time."""
     engines = {"read_csv": {"parse_dates": ["when"]}, "read_csv, pyarrow engine": {"engine": "pyarrow"}}
     jobs = [lambda options=options: pd.read_csv(file, **options) for options in engines.values()]
     ours, *theirs = fastest(lambda: read_record(file, "y", "u", time="when"), *jobs, repeats=1)
     gap = np.abs(read_record(file, "y").y - jobs[1]()["y"]).max()
-    for engine, seconds in zip(engines, theirs, strict=True):
+    for engine, seconds, goal in zip(engines, theirs, (1 / 1.3, 0), strict=True):
         work = f"Reading a CSV file of {ROWS:,} rows with dates"
-        yield Row(work, named("pandas", engine), ours, seconds, 0, f"values differ by {gap:.0e}")
+        yield Row(work, named("pandas", engine), ours, seconds, goal, f"values differ by {gap:.0e}")
 
 
 def save_models(table: pd.DataFrame, folder: Path) -> None:

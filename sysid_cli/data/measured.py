@@ -85,8 +85,11 @@ def check_signals(recording: Recording, signals: dict[str, Array]) -> None:
 
 def describe(recording: Recording, origin: str = "", rows: range | None = None) -> list[str]:
     rows = rows or recording.rows
-    roles = {"output": recording.outputs, "input": recording.inputs}
-    parts = [f"{role}{'s' * (len(of) > 1)} {', '.join(map(repr, of))}" for role, of in roles.items() if of]
+    _, positions, given = recording.located
+    names = zip([*recording.outputs, *recording.inputs], given, positions, strict=False)
+    labels = [repr(name) + f" (column {position + 1})" * (name != header) for name, header, position in names]
+    roles = {"output": labels[: len(recording.outputs)], "input": labels[len(recording.outputs) :]}
+    parts = [f"{role}{'s' * (len(of) > 1)} {', '.join(of)}" for role, of in roles.items() if of]
     if recording.time_name is None:
         parts.append("no time column")
     else:

@@ -14,12 +14,13 @@ MAX_TOTALS = 8  # rows
 
 def error_codes(values: Array) -> NDArray[np.bool_]:
     """Where a signal holds an overflow, or a customary error code far from all its other values."""
+    ends = np.fmin.reduce(values), np.fmax.reduce(values)
+    if max(map(abs, ends)) < OVERFLOW and ERROR_CODES.isdisjoint(ends):
+        return np.zeros(len(values), bool)
     found = np.abs(values) >= OVERFLOW
     if found.any() and (np.abs(values[~found]) > OVERFLOW / 1e6).any():  # the signal itself is that large
         found = np.abs(values) > 1e300
     sound = values[~found & ~np.isnan(values)]
-    if not len(sound) or not {sound.min(), sound.max()} & ERROR_CODES:
-        return found
     suspect = np.isin(sound, list(ERROR_CODES))
     others = sound[~suspect]
     for code in np.unique(sound[suspect]) if len(others) else ():
@@ -27,7 +28,7 @@ def error_codes(values: Array) -> NDArray[np.bool_]:
         is_far = code < others.min() - spread / 2 or code > others.max() + spread
         if not is_far or (spread == 0 and share > 0.05):  # the second is a signal of two levels
             continue
-        if code > 0 and share > 0.2:
+        if share > 0.2 and (code > 0 or len(np.unique(others)) < 10):
             raise InputError(
                 f"{share:.0%} of the values are {code:g}, which could be a level or an error code. "
                 f"Give --missing {code:g}, or --missing none to keep them."
@@ -42,7 +43,8 @@ def closing_totals(signals: list[Array]) -> int:
     if length < 3 * MAX_TOTALS:
         return 0
     tails = np.column_stack([values[-MAX_TOTALS:] for values in signals])
-    bodies = [values[:-MAX_TOTALS][~np.isnan(values[:-MAX_TOTALS])] for values in signals]
+    bodies = [values[:-MAX_TOTALS] for values in signals]
+    bodies = [body[~np.isnan(body)] if np.isnan(body.sum()) else body for body in bodies]
     if not all(map(len, bodies)):
         return 0
     spread = np.array([body[:: len(body) // 10_000 + 1].std() for body in bodies])

@@ -92,7 +92,7 @@ class _Reader:
         self.outputs, self.signals = outputs, outputs + inputs
         self.format = cell_format(located.table, options)
         self.names = self._names()
-        self.columns, lines = located.table.take(located.positions)
+        self.columns, lines = located.table.take(located.positions, bool(options.decimal or options.date_format))
         if len(self.columns) == self.signals + 2:
             self.columns[-2:], self.names[-2:] = [date_and_time(*self.columns[-2:])], ["+".join(self.names[-2:])]
         # Rows are named as an editor counts them, or from 0 where there are no lines.
@@ -213,7 +213,7 @@ class _Reader:
         empty = np.isnan(signals).any(axis=0).sum()
         self.remarks.append(
             f"Resampled {len(elapsed):,} rows at a step of {step:g}{' rows' * (self.options.time is None)}: inputs are "
-            f"held and outputs averaged.{f' {empty:,} steps have no measurement.' if empty else ''}"
+            f"held and outputs averaged.{f' Steps with no measurement: {empty:,}.' if empty else ''}"
         )
         dates = None
         if clock.dates is not None:

@@ -20,6 +20,8 @@ class Sampling(NamedTuple):
 def find_sampling(elapsed: Array, coarsest: float = np.inf) -> Sampling:
     """Jitter is no break, nor is the rounding of stamps to a resolution of at most `coarsest`."""
     steps = np.diff(elapsed)
+    if len(steps) and steps.min() == steps.max():
+        return Sampling(_shortest(steps[0], 0), np.zeros(0, np.int64))
     known = steps[~np.isnan(steps)]
     usual = float(np.quantile(known, 0.5, method="lower")) if len(known) else np.nan
     uneven = ~(np.abs(steps - usual) <= abs(usual) / 2)
@@ -82,7 +84,7 @@ def same_step(one: float, other: float) -> bool:
 
 def even_grid(elapsed: Array, anchor: float, step: float) -> Array:
     """Times that cover the sorted `elapsed` at this step, and pass through `anchor`."""
-    first, last = np.ceil((elapsed[0] - anchor) / step - 1e-9), np.floor((elapsed[-1] - anchor) / step + 0.5)
+    first, last = np.ceil((elapsed[0] - anchor) / step - 0.25), np.floor((elapsed[-1] - anchor) / step + 0.25)
     if last - first > MAX_GRID:
         raise InputError(f"a step of {step:g} gives over {MAX_GRID:,} rows. Give --resample a longer one.")
     return anchor + step * np.arange(first, last + 1)

@@ -49,17 +49,18 @@ def test_predict_reads_the_headerless_file_that_was_fitted(tmp_path, capsys):
     table.loc[50, "y"] = -7
     table.to_csv(file, header=False, index=False)
     model = fit(file, 2, 1, missing=-7, effort="quick", jobs=1)
-    said = "Read 200 rows (0:200): output 'y'; input 'u'; no time column.\nLeft out row 51: 'y' is '-7.0'."
+    said = "Read 200 rows (0:200): output 'y' (column 2); input 'u' (column 1); no time column.\n"
+    said += "Left out row 51: 'y' is '-7'."
     assert said in capsys.readouterr().out
     model.save(tmp_path)
-    assert said in sysid("predict", tmp_path, file, "--out", tmp_path / "out.csv").output
+    assert said in sysid("predict", tmp_path, file, cwd=tmp_path).stdout
     assert model.evaluate(file).rmse < 0.1
 
 
 @pytest.mark.parametrize("twice", [["-y", "a", "--output", "b"], ["-y", "a", "--seed=1", "--seed", "2"]])
-def test_an_option_with_one_value_cannot_be_given_twice(twice):
-    result = sysid("fit", "log.csv", *twice)
-    assert (result.exit_code, "more than once" in result.output) == (2, True)
+def test_an_option_with_one_value_cannot_be_given_twice(tmp_path, twice):
+    result = sysid("fit", "log.csv", *twice, cwd=tmp_path)
+    assert (result.returncode, "more than once" in result.stderr) == (2, True)
 
 
 @pytest.mark.parametrize("text", ["12e34567", "1.10", "007", "1e3"])

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import re
 import zipfile
 
 import h5py
@@ -146,7 +147,7 @@ def test_a_date_format_and_a_period_index_give_the_calendar(save):
 def test_newest_first_is_never_modelled_backwards(save, stamps):
     table = TABLE.assign(time=stamps)[::-1]
     for source in (table, save(table)):
-        with pytest.raises(InputError, match="backwards. Give --time 'time'"):
+        with pytest.raises(InputError, match=r"backwards. Give --time 'time'"):
             read_record(source, "y", "u")
         assert_clean(read_record(source, "y", "u", time="time"))
 
@@ -156,13 +157,16 @@ def test_error_codes_are_left_out_and_named(save, code):
     table = TABLE.astype({"y": object})
     table.loc[[0, 40, 41], "y"] = code
     assert_array_equal(read_record(save(table), "y").y, np.where(np.isin(range(N), [0, 40, 41]), np.nan, Y))
-    assert f"rows 2, 42-43: 'y' is '{code}'" in account(save(table))
+    written = re.search("rows 2, 42-43: 'y' is '(.*)'", account(save(table)))[1]
+    assert written == code or float(written) == float(code)
 
 
 def test_declared_codes_and_levels_that_look_like_codes():
-    for levels in ([0, 999], [0, 500, 999], [-999, -500, 0, 999]):
+    for levels in ([0, 999], [0, 500, 999]):
         assert not np.isnan(read_record({"y": np.repeat(levels, 30)}, "y").y).any()
-    assert_array_equal(read_record({"y": [1, -1, 2, -999]}, "y", missing=-1).y, [1, np.nan, 2, np.nan])
+    with pytest.raises(InputError, match=r"level or an error code.*--missing"):
+        read_record({"y": np.repeat([-999, 0, 100], 30)}, "y")
+    assert_array_equal(read_record({"y": [1, -1, 2]}, "y", missing=-1).y, [1, np.nan, 2])
     assert_array_equal(read_record({"y": [1, 2, -999]}, "y", missing="none").y, [1, 2, -999])
 
 

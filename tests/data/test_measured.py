@@ -166,7 +166,7 @@ def test_a_workbook_is_searched_for_the_columns(tmp_path):
     assert values(read_record(f"{book}#A", "level", "pump")) == [U, Y]
     with pytest.raises(InputError, match="several sheets"):
         read_record(book, "level")
-    with pytest.raises(InputError, match="#B, row 10, column 'level': '4.7.5'"):
+    with pytest.raises(InputError, match=r"#B, row 10, column 'level': '4.7.5'"):
         read_record(f"{book}#B", "level")
 
 

@@ -13,7 +13,7 @@ import pyarrow.csv
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.record import Indices
-from sysid_cli.data.files.cells import MISSING, Cells, is_value
+from sysid_cli.data.files.cells import MISSING, NUMBERS, Cells, is_value
 from sysid_cli.data.files.layout import CELL_END, COMMENTS, DATE_THEN_CLOCK, SPACES, Layout, is_comment, split
 
 MAX_PREAMBLE = 500  # lines, within which the table must start
@@ -22,10 +22,10 @@ BLOCK = 1 << 21  # characters
 MAX_CLOSING = 500  # lines
 
 
-def head_lines(name: str, text: str) -> list[str]:
+def head_lines(name: str, text: bytes) -> list[str]:
     """Enough lines to find the layout."""
-    matches = itertools.islice(re.finditer(r"^.*$", text, re.MULTILINE), MAX_PREAMBLE)
-    lines = [match[0] for number, match in enumerate(matches) if number < 20 or match.start() < MAX_LINE]
+    matches = itertools.islice(re.finditer(rb"^.*$", text, re.MULTILINE), MAX_PREAMBLE)
+    lines = [match[0].decode() for number, match in enumerate(matches) if number < 20 or match.start() < MAX_LINE]
     if max(map(len, lines)) > MAX_LINE:
         raise InputError(f"{name} has a line of over {MAX_LINE:,} characters. Give each sample a row of its own.")
     # A quoted cell can hold a line break. Its lines are joined, and a blank keeps the count of lines.
@@ -36,23 +36,24 @@ def head_lines(name: str, text: str) -> list[str]:
     return lines
 
 
-def find_body(text: str, layout: Layout) -> tuple[slice, Indices]:
+def find_body(text: bytes, layout: Layout) -> tuple[slice, Indices]:
     """Where the rows of data stand in the text, and the lines of any totals and remarks below them."""
     start = 0
     for _ in range(layout.start):
-        start = text.index("\n", start) + 1
-    end, closing = len(text), []
-    while end > start and text[end - 1] in f"\n\t {layout.separator}":
+        start = text.index(b"\n", start) + 1
+    end = len(text)
+    closing: list[bool] = []
+    while end > start and text[end - 1] in f"\n\t {layout.separator}".encode():
         end -= 1
-    while (at := text.rfind("\n", start, end)) >= 0 and len(closing) < MAX_CLOSING:
-        line = text[at + 1 : end]
+    while (at := text.rfind(b"\n", start, end)) >= 0 and len(closing) < MAX_CLOSING:
+        line = text[at + 1 : end].decode()
         if not _is_closing(line, layout):
             break
         closing.append(any(split(line, layout.separator)))
         end = at
-    lines = text.count("\n", 0, end) + 2 + np.flatnonzero(closing[::-1]) if any(closing) else np.zeros(0, np.int64)
+    lines = text.count(b"\n", 0, end) + 2 + np.flatnonzero(closing[::-1]) if any(closing) else np.zeros(0, np.int64)
     # The last row keeps its empty cells.
-    return slice(start, stop if (stop := text.find("\n", end)) >= 0 else len(text)), lines
+    return slice(start, stop if (stop := text.find(b"\n", end)) >= 0 else len(text)), lines
 
 
 def _is_closing(line: str, layout: Layout) -> bool:
@@ -75,35 +76,43 @@ def _is_closing(line: str, layout: Layout) -> bool:
     return has_no_stamp and is_value(cells[max(layout.numeric)])
 
 
-def _read_regular(body: str, layout: Layout, which: list[int]) -> list[Cells] | None:
-    """The columns, if each line is a full row of plain cells. Arrow's parser takes nothing else, but is fast."""
-    if layout.separator == SPACES or any(mark[0] in body and mark in body for mark in ('"', *COMMENTS)):
+def read_plain_columns(text: bytes, body: slice, layout: Layout, which: list[int]) -> list[Cells] | None:
+    """The columns as numbers and dates, if each line is a full row and needs no tidying. This is much faster."""
+    marks = [mark.encode() for mark in ('"', *COMMENTS)]
+    if layout.separator == SPACES or any(text.find(m[:1], body.start) >= 0 <= text.find(m, body.start) for m in marks):
         return None
-    names = [str(column) for column in range(layout.width)]
-    chosen = [names[column] for column in which]
+    types = {str(column): _plain_type(layout, column) for column in which}
     try:
         columns = pyarrow.csv.read_csv(
-            pa.py_buffer(body.encode()),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+            pa.py_buffer(text)[body],
+            pyarrow.csv.ReadOptions(column_names=list(map(str, range(layout.width))), use_threads=False),
             pyarrow.csv.ParseOptions(delimiter=layout.separator, quote_char=False, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(chosen, pa.string()), include_columns=chosen
+                column_types=types, include_columns=list(types), null_values=[""], strings_can_be_null=True
             ),
         ).columns
     except pa.ArrowInvalid:
         return None
     # A row in which each chosen cell is empty may be mere spacing.
-    lengths = sum(pc.binary_length(pc.ascii_trim_whitespace(cells)).to_numpy() for cells in columns)
-    return list(columns) if np.all(lengths) else None
+    if all(cells.null_count for cells in columns) and np.all([cells.is_null() for cells in columns], axis=0).any():
+        return None
+    return list(columns)
 
 
-def read_columns(name: str, text: str, body: slice, layout: Layout, which: list[int]) -> tuple[list[Cells], Indices]:
-    """The text of these columns, and the line of each row."""
-    if regular := _read_regular(text[body], layout, which):
-        return regular, layout.start + 1 + np.arange(len(regular[0]))
+def _plain_type(layout: Layout, column: int) -> pa.DataType:
+    first = "".join(layout.first_rows[0][column : column + 1])
+    if re.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?", first):
+        return pa.timestamp("ns")
+    has_points = layout.decimal == "." or not (layout.decimal or layout.points_may_group)
+    could_be_date = re.match(r"\d{8}", first)
+    return pa.float64() if has_points and re.match(NUMBERS["."], first) and not could_be_date else pa.string()
+
+
+def read_columns(name: str, text: str, layout: Layout, which: list[int]) -> tuple[list[Cells], Indices]:
+    """The text of these columns, and the line of each row, from the rows of data alone."""
     columns: list[list[Cells]] = [[] for _ in which]
     kept, empty, sizes, line = [], [], [], layout.start + 1
-    for block in _blocks(text, body.start, body.stop):
+    for block in _blocks(text, 0, len(text)):
         lines, separator = _lines(name, block, layout.separator, line)
         keep, is_empty = _classify(
             lines, separator, layout.width, any(mark[0] in block for mark in COMMENTS) or '"' in block

@@ -69,6 +69,8 @@ def find_layout(lines: list[str], separator: str | None = None) -> Layout | None
     above_first, below = rows[filled[first - 1]] if first else [], [rows[index] for index in filled[first + 1 :][:50]]
     if below and _names_channels(rows[filled[first]], above_first, below, numeric):
         first += 1
+        if list(filter(None, rows[filled[first - 1]]))[:2] == ["0", "1"]:
+            lines = [*lines[: filled[first - 1]], "", *lines[filled[first - 1] + 1 :]]  # pandas had no names to write
     start, reach = filled[first], max(numeric) + 1
     # Names above other numbers belong to those.
     top = max((index + 1 for index in filled[: max(first - 1, 0)] if is_data(index)), default=0)

@@ -13,9 +13,9 @@ from sysid_cli.core.errors import InputError, suggest
 from sysid_cli.core.record import Indices
 from sysid_cli.data.files.arrays import named_columns, read_variables
 from sysid_cli.data.files.cells import Cells
-from sysid_cli.data.files.delimited import MAX_PREAMBLE, find_body, head_lines, read_columns
+from sysid_cli.data.files.delimited import MAX_PREAMBLE, find_body, head_lines, read_columns, read_plain_columns
 from sysid_cli.data.files.layout import CELL_END, find_layout
-from sysid_cli.data.files.text import read_text
+from sysid_cli.data.files.text import read_utf8
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 FIRST_ROWS, FIRST_COLUMNS = 500, 30  # within which a column of times is looked for, as well as in the last column
@@ -26,8 +26,8 @@ class DataTable:
     name: str  # for messages
     width: int
     headers: list[list[str]]  # the rows that could name the columns, likeliest first
-    # Reads these columns alone. From a text file or a workbook, it also gives the line of each row.
-    take: Callable[[list[int]], tuple[list[Cells], Indices | None]]
+    # Reads these columns alone, and if asked leaves text as it is written. Text and workbooks also give each row's line.
+    take: Callable[[list[int], bool], tuple[list[Cells], Indices | None]]
     start_of: Callable[[int], Cells]  # the first rows of a column
     decimal: str | None = None
     points_may_group: bool = False
@@ -58,7 +58,7 @@ def open_tables(source: Any) -> list[DataTable]:
         elif (variables := read_variables(path)) is not None:
             tables = [_from_variables(str(path), variables)]
         else:
-            tables = list(_from_text(str(path), read_text(path)))
+            tables = list(_from_text(str(path), read_utf8(path)))
     except (InputError, MemoryError):
         raise
     except Exception as error:  # each library has its own errors for a damaged file
@@ -76,16 +76,22 @@ def split_tab(path: Path) -> tuple[Path, str | None]:
     return path, None
 
 
-def _from_text(name: str, text: str, separator: str | None = None) -> Iterator[DataTable]:
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+def _from_text(name: str, text: bytes, separator: str | None = None) -> Iterator[DataTable]:
+    if b"\r" in text:
+        text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if layout := find_layout(head_lines(name, text), separator):
         body, closing = find_body(text, layout)
+
+        def take(which: list[int], as_written: bool) -> tuple[list[Cells], Indices]:
+            if not as_written and (plain := read_plain_columns(text, body, layout, which)):
+                return plain, np.arange(layout.start + 1, layout.start + 1 + len(plain[0]))
+            return read_columns(name, text[body].decode(), layout, which)
+
         yield DataTable(
             name,
             layout.width,
             layout.headers,
-            lambda which: read_columns(name, text, body, layout, which),
+            take,
             lambda at: pa.array(
                 [row[at] for row in layout.first_rows[: -len(closing) or None] if at < len(row)], "str"
             ),
@@ -105,7 +111,7 @@ def _from_workbook(path: Path, tab: str | None) -> Iterator[DataTable]:
             rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             # A sheet has titles, units and numbers typed as text, just as a text file has.
             lines = (CELL_END.join(map(str, row)).replace("\n", " ").replace("\r", "") for row in rows)
-            yield from _from_text(f"{path}#{name}", "\n".join(lines), CELL_END)
+            yield from _from_text(f"{path}#{name}", "\n".join(lines).encode(), CELL_END)
 
 
 def _from_parquet(path: Path) -> DataTable:
@@ -152,7 +158,7 @@ def _from_memory(data: Any) -> DataTable:
 
 
 def _from_columns(name: str, names: list[str], column: Callable[[int], Any]) -> DataTable:
-    def take(which: list[int]) -> tuple[list[Cells], None]:
+    def take(which: list[int], as_written: bool) -> tuple[list[Cells], None]:
         cells = [_cells(column(index)) for index in which]
         if len(set(map(len, cells))) > 1:
             sizes = ", ".join(f"'{names[index]}' has {len(each)}" for index, each in zip(which, cells, strict=True))

@@ -38,12 +38,18 @@ def _content(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
+    return read_utf8(path).decode()
+
+
+def read_utf8(path: Path) -> bytes:
+    """A large table stays in bytes, since each copy of it costs a tenth of the time to read it."""
     try:
         content = _content(path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}.") from error
-    # A byte order mark wins over these. Guessing by language fails on a table of numbers, which has none.
-    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup if content else ""
-    if text is None or 20 * text.count("\0", 0, 1000) > len(text[:1000]):  # a logger can leave a stray one
+    if not content.isascii():
+        # A byte order mark wins over these. Guessing by language fails on a table of numbers, which has none.
+        content = (UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or "").encode()
+    if 20 * content.count(b"\0", 0, 1000) > len(content[:1000]):  # a logger can leave a stray one
         raise InputError(f"{path} is not a text file. If it should be one, save it again as UTF-8.")
-    return text
+    return content

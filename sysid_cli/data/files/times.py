@@ -29,7 +29,7 @@ Dates = NDArray[np.datetime64]
 DAY = 86_400.0
 YEARS = ("1678", "2262")  # what nanoseconds can hold
 _CLOCK = rf"^(?:{DAYS})?(?P<h>\d+):(?P<m>\d\d(?:\.\d+)?)(?::(?P<s>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?$"
-_THREE_NUMBERS = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d?)\b,?"
+_THREE_NUMBERS = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d?),?"
 _ZONE = r"(:\d\d(?:[.,]\d+)?) ?(Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)$"
 
 
@@ -96,11 +96,18 @@ def times(cells: Cells, form: CellFormat, settle: bool = True) -> Times:
 
 def _dated(dates: Dates, offsets: Any = 0.0) -> Times:
     """A spreadsheet that adds a step again and again drifts to 08:59:59.998, which stands for 09:00."""
-    start = dates[:1000][~np.isnat(dates[:1000])].view(np.int64)
-    drift = (dates[~np.isnat(dates)].view(np.int64) + 500_000_000) % 1_000_000_000 - 500_000_000
-    if len(start) > 1 and np.ptp(drift) > 0 and np.abs(drift).max() <= 0.01 * abs(np.median(np.diff(start))):
+    sample = dates[:: len(dates) // 1000 + 1], dates[:1000]
+    spread, start = (each[~np.isnat(each)].view(np.int64) for each in sample)
+    drift = (spread + 500_000_000) % 1_000_000_000 - 500_000_000
+    if (
+        min(len(start), len(drift)) > 1
+        and np.ptp(drift)
+        and np.abs(drift).max() <= 0.01 * abs(np.median(np.diff(start)))
+    ):
         dates = (dates + np.timedelta64(500, "ms")).astype("datetime64[s]").astype("datetime64[ns]")
-    return Times(_seconds(dates) - offsets, dates, in_seconds=True)
+    elapsed = _seconds(dates)
+    elapsed -= offsets
+    return Times(elapsed, dates, in_seconds=True)
 
 
 def _formatted(cells: Cells, date_format: str) -> Times:
@@ -133,8 +140,12 @@ def _dates(cells: Cells) -> Dates:
 
 
 def _seconds(dates: Dates) -> Array:
-    known = dates[~np.isnat(dates)]
-    return (dates - known[0]) / np.timedelta64(1, "s") if len(known) else np.full(len(dates), np.nan)
+    unknown, ticks = np.isnat(dates), dates.view(np.int64)
+    if unknown.all():
+        return np.full(len(dates), np.nan)
+    seconds = (ticks - ticks[unknown.argmin()]) / 1e9
+    seconds[unknown] = np.nan
+    return seconds
 
 
 def _offset(zone: str) -> float:
