@@ -71,7 +71,7 @@ def unchosen_times(located: Located, form: CellFormat) -> Iterator[tuple[int, Ti
         if not (np.mean(steps >= 0) > 0.9) ^ (np.mean(steps <= 0) > 0.9):
             continue
         is_named = re.search(r"(?i)time|zeit|^(t|s|sec|seconds?)(\b|_)", name)
-        is_counter = abs(np.median(steps)) == 1 and np.nanmin(clock.elapsed) in (0, 1) and steps[0] > 0
+        is_counter = np.median(steps) == 1 and clock.elapsed[0] < 1e8  # Unix times are larger
         if clock.in_seconds or (not is_counter and position == 0 and len(clock.sampling().breaks) == 0) or is_named:
             yield position, clock
 

@@ -26,6 +26,7 @@ class Loaded:
     record: Record
     digest: str  # of the values that were read
     sources: list[dict[str, str]]  # each file's name and SHA-256
+    account: tuple[str, ...] = ()  # sentences that say what was read from users' files, and what was left out
 
 
 class Data(ReadOptions):
@@ -95,9 +96,9 @@ def _files(paths: tuple[Path, ...], y: Any, u: Any, options: ReadOptions, versio
     from sysid_cli.data.files.tables import split_tab
     from sysid_cli.data.measured import read_measurements
 
-    record = read_measurements(paths, y, list(u), options).record
+    record, account, _ = read_measurements(paths, y, list(u), options)
     sources = [{"name": path.name, "sha256": file_digest(split_tab(path)[0])} for path in paths]
-    return Loaded(record, _digest(record), sources)
+    return Loaded(record, _digest(record), sources, tuple(account))
 
 
 def _version(path: Path) -> tuple[int, ...]:

@@ -133,7 +133,7 @@ def test_forecast_dates_follow_the_months(frequency):
         (frame(NEW)[["u"]], {}, "no column 'y'.*-y"),
         (frame(NEW)[["y"]], {}, "no column 'u'.*-u"),
         (frame(NEW).assign(y=np.nan), {}, "needs a measured 'y'"),
-        (frame(NEW).assign(u=np.nan), {}, "no row can be predicted"),
+        (frame(NEW).assign(u=np.nan), {}, "'u' has no value"),
         (frame(NEW), {"init": 200}, "none is left"),
         (frame(NEW), {"u": ["u", "y"]}, "takes 1 input"),
         (frame(NEW), {"forecast": 3}, "future inputs"),

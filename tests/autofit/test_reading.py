@@ -41,7 +41,7 @@ def test_new_data_at_another_step_are_refused_under_any_name(name, step):
     with pytest.raises(InputError, match=f"time step of 0.01, but '{name}' advances"):
         model.simulate(TABLE.assign(**{name: np.arange(200) * step}))
     assert_array_equal(model.simulate(TABLE.assign(**{name: np.arange(200) / 100})), model.simulate(TABLE))
-    assert_array_equal(model.simulate(TABLE.reset_index()), model.simulate(TABLE))
+    assert_array_equal(model.simulate(TABLE.set_axis(range(400, 600)).reset_index()), model.simulate(TABLE))
 
 
 def test_predict_reads_the_headerless_file_that_was_fitted(tmp_path, capsys):

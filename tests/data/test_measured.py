@@ -104,6 +104,7 @@ def test_every_digit_comes_back_whatever_the_block_size(tmp_path, monkeypatch, r
     ("text", "says"),
     [
         ("Log\n\n" + CLEAN.replace("4.75", "4.7.5"), "row 7, column 'level': '4.7.5' is not a number"),
+        (CLEAN.replace("1500.5", "１５"), "row 2, column 'level'"),
         (CLEAN.replace("1500.5", "15 V"), "row 2, column 'level': '15 V'.*--missing"),
         ("pump,level\n1,0\n2,high\n3,high\n4,0\n", "row 3, column 'level': 'high'"),
         (CLEAN.replace("2.25", "2,25"), "row 3: it has 3 cells"),

@@ -25,7 +25,7 @@ _DATE = rf"\d{{1,4}}[-/. ](?:\d\d?|{_MONTH})[-/. ]+\d{{1,4}}|{_MONTH}[- ]\d+(?:,
 _CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?))?"
 DAYS = r"(?P<d>\d+)(?: days?,? |\.)"  # of a duration
 _VALUE = re.compile(rf"{NUMBERS['.']}|{NUMBERS[',']}|(?:{_DATE})(?:,?[ T]{_CLOCK})?|(?:{DAYS})?{_CLOCK}")
-_WORD = r"^(#.*|\D*|\pL\D*\pL\D*\d*\)?)$"  # such as Bad, Err 7 or #DIV/0!
+_WORD = r"^(#.*|\PN*|\pL\PN*\pL\PN*\d*\)?)$"  # such as Bad, Err 7 or #DIV/0!
 
 
 class CellFormat(NamedTuple):

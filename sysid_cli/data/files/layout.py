@@ -162,8 +162,8 @@ def _separator(lines: list[str]) -> str:
 
     scores = {separator: evidence(separator) for separator in SEPARATORS}
     best = max(scores, key=scores.__getitem__)
-    if best == "," and scores[best][1] < max(scores["\t"][1], scores[";"][1]):  # a title with a comma misled it
-        best = max("\t;", key=lambda separator: scores[separator][1])
+    if best == "," and scores[best][1] < max(scores[each][1] for each in "\t;|"):  # a title with a comma misled it
+        best = max("\t;|", key=lambda separator: scores[separator][1])
     whole = [is_value(line.strip().strip('"')) for line in lines]
     # "1,5" is one number only under a header that has no comma.
     names = [line for line, is_number in zip(lines, whole, strict=True) if not is_number]
