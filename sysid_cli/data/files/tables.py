@@ -26,7 +26,7 @@ class DataTable:
     name: str  # for messages
     width: int
     headers: list[list[str]]  # the rows that could name the columns, likeliest first
-    # Reads these columns alone, and if asked leaves text as it is written. Text and workbooks also give each row's line.
+    # Reads these columns alone, as they are written if asked. Text and workbooks also give the line of each row.
     take: Callable[[list[int], bool], tuple[list[Cells], Indices | None]]
     start_of: Callable[[int], Cells]  # the first rows of a column
     decimal: str | None = None
