@@ -41,8 +41,8 @@ class ReadOptions(Options):
             return cls(**given)
         except ValidationError as error:
             problem = error.errors()[0]
-            cause = str(problem.get("ctx", {}).get("error", problem["msg"])).rstrip(".")
-            raise InputError(": ".join([*map(str, problem["loc"][:1]), cause]) + ".") from error
+            cause = str(problem.get("ctx", {}).get("error", problem["msg"] + "."))
+            raise InputError(": ".join([*map(str, problem["loc"][:1]), cause])) from error
 
     @field_validator("missing", mode="before")
     @classmethod

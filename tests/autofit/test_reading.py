@@ -57,6 +57,12 @@ def test_predict_reads_the_headerless_file_that_was_fitted(tmp_path, capsys):
     assert model.evaluate(file).rmse < 0.1
 
 
+def test_an_experiment_says_what_it_left_out(tmp_path):
+    TABLE.assign(y=TABLE["y"].mask(TABLE.index == 9, -999)).to_csv(tmp_path / "log.csv", index=False)
+    (tmp_path / "a.yaml").write_text("data: {file: log.csv, y: y, u: u}\nidentifiers: [nlms]")
+    assert "Left out row 11: 'y' is '-999'." in sysid("run", "a.yaml", "-j", 1, cwd=tmp_path).stdout
+
+
 @pytest.mark.parametrize("twice", [["-y", "a", "--output", "b"], ["-y", "a", "--seed=1", "--seed", "2"]])
 def test_an_option_with_one_value_cannot_be_given_twice(tmp_path, twice):
     result = sysid("fit", "log.csv", *twice, cwd=tmp_path)

@@ -59,6 +59,12 @@ def test_totals_with_no_label_and_no_stamps_are_known_by_their_values(save, stat
     assert_clean(read_record(table, "y", "u"))
 
 
+def test_a_label_may_stand_in_a_column_of_text_or_in_the_last_one(save):
+    assert_clean(read_record(save(TABLE.assign(time="run").to_csv(index=False) + "Summe,1,2\nMax,3,4"), "y", "u"))
+    assert_clean(read_record(save(TABLE[["u", "y", "time"]].to_csv(index=False) + "1,2,Avg"), "y", "u"))
+    assert_clean(read_record(save(TABLE.assign(time=["run"] * 100 + ["hold"] * 20)), "y", "u"))
+
+
 def test_signals_that_end_at_their_mean_keep_their_rows():
     wave = np.tile([1.0, 0, -1, 0], 30)
     assert len(read_record({"u": wave, "y": -wave}, "y", "u")) == 120

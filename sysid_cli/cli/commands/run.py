@@ -65,6 +65,9 @@ def command(
 
     failed = False
     for plan in plans:
+        sources = (point.study.scenario.data for point in plan.points)
+        for sentence in dict.fromkeys(each for data in sources if data for each in data.loaded.account):
+            click.echo(sentence)
         finished = run_plan(plan, out, jobs, force, scheduler=scheduler)
         click.echo(describe_run(plan, finished) + "\n")
         failed |= has_failures(finished.manifest)

@@ -47,7 +47,7 @@ def find_body(text: bytes, layout: Layout) -> tuple[slice, Indices]:
         end -= 1
     while (at := text.rfind(b"\n", start, end)) >= 0 and len(closing) < MAX_CLOSING:
         line = text[at + 1 : end].decode()
-        if not _is_closing(line, layout):
+        if not _is_closing(line, layout, text, at):
             break
         closing.append(any(split(line, layout.separator)))
         end = at
@@ -56,21 +56,32 @@ def find_body(text: bytes, layout: Layout) -> tuple[slice, Indices]:
     return slice(start, stop if (stop := text.find(b"\n", end)) >= 0 else len(text)), lines
 
 
-def _is_closing(line: str, layout: Layout) -> bool:
-    """A row of data has its stamp, and starts with no label where the rows above have a number or nothing."""
+def _is_sample(cell: str) -> bool:
+    return is_value(cell) or (cell != "" and cell.lower() in MISSING)
+
+
+def _is_closing(line: str, layout: Layout, text: bytes, at: int) -> bool:
+    """A row of data has its stamp, and no label that breaks the pattern of the rows before position `at`."""
     if line == '""':
         return False
     cells = split(line, layout.separator)
-    if is_comment(line) or not any(is_value(cell) or (cell and cell.lower() in MISSING) for cell in cells):
+    if is_comment(line) or not any(map(_is_sample, cells)):
         return sum(map(bool, cells)) < layout.width or layout.width > 1 or is_comment(line)
     cells += [""] * layout.width
     column, label = next((column, cell) for column, cell in enumerate(cells) if cell)
-    if not is_value(label) and label.lower() not in MISSING:
-        above = (row[column] for row in layout.first_rows[:20] if column < len(row))
-        if column in layout.numeric or (column < min(layout.numeric) and not any(above)):
+    if not _is_sample(label):
+        if column in layout.numeric:
+            return True
+        above = {"".join(row[column : column + 1]) for row in layout.first_rows[:20]}
+        is_new = not any(above) or (
+            len(above) < 4 and len(layout.first_rows) > 20 and text.find(label.encode(), 0, at) < 0
+        )
+        if column < min(layout.numeric) and is_new:
             return True
         if layout.separator == SPACES and len(cells) != 2 * layout.width:
             return True
+    if any(cells[column][:1].isalpha() and not _is_sample(cells[column]) for column in layout.stamps):
+        return True
     # Rows that give only future inputs may lack their stamps too.
     has_no_stamp = min(layout.numeric) in layout.stamps and not is_value(cells[min(layout.numeric)])
     return has_no_stamp and is_value(cells[max(layout.numeric)])
