@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sysid_cli.cli.catalogue import blocks, families, options_of, summary_of
 from sysid_cli.core.options import Options
-from sysid_cli.experiment.config import Extras, Setup
+from sysid_cli.experiment.config.keys import Extras, Setup
 from sysid_cli.report.escaping import for_markdown
 from sysid_cli.results.stored import Results
 from sysid_cli.results.verdicts import Verdict, verdicts

@@ -9,10 +9,10 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "api": ["load", "plot", "run"],
-    "autofit.fitting": ["fit"],
-    "autofit.model": ["ExtrapolationWarning", "FittedModel"],
-    "autofit.prediction": ["Prediction"],
-    "autofit.stream": ["Stream"],
+    "search.fitting": ["fit"],
+    "fitted.model": ["ExtrapolationWarning", "FittedModel"],
+    "fitted.prediction": ["Prediction"],
+    "fitted.stream": ["Stream"],
     "core.errors": ["Diverged", "InputError", "MissingData"],
     "results.stored": ["Results"],
 }

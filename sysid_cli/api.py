@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sysid_cli.autofit.model import FittedModel
+    from sysid_cli.fitted.model import FittedModel
     from sysid_cli.results.stored import Results
 
 
@@ -23,8 +23,8 @@ def run(
 ) -> "Results":
     """Runs a config file or a shipped config. `overrides` holds values by dotted key, as `--set` does."""
     from sysid_cli.core.errors import InputError
-    from sysid_cli.experiment.plan import load_plan
-    from sysid_cli.experiment.runner import run_plan
+    from sysid_cli.experiment.config.plan import load_plan
+    from sysid_cli.experiment.execution.runner import run_plan
     from sysid_cli.results.stored import Results
 
     if jobs is not None and jobs < 1:
@@ -45,7 +45,7 @@ def plot(results: "Results | str | os.PathLike[str]", formats: Sequence[str] = (
 
 def load(path: str | os.PathLike[str]) -> "FittedModel":
     """Opens a `model.json`, or the one in a folder."""
-    from sysid_cli.autofit.model import FittedModel
+    from sysid_cli.fitted.model import FittedModel
 
     return FittedModel.load(path)
 

@@ -1,11 +1,12 @@
 """Fitted models made by hand, for the tests of saving, predicting and exporting."""
 
 import pandas as pd
-from support import fit, rows_of
+from support import identify
 
-from sysid_cli.autofit.model import FittedModel, Member
-from sysid_cli.core.interfaces import Identifier
+from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import Regressors
+from sysid_cli.fitted.model import FittedModel
+from sysid_cli.fitted.saved import Member
 
 SPARSE = {"kind": "frols", "basis": {"kind": "polynomial", "degree": 2}, "terms": 3}
 NETWORK = {"kind": "mlp", "hidden": [3], "epochs": 5, "margin": 0.1}
@@ -13,8 +14,8 @@ LINEAR = {"kind": "least_squares", "basis": "linear"}
 
 
 def member(settings, record, **lags):
-    rows = rows_of(record, Regressors(**(lags or {"y": [1, 2], "u": [1, 2]})))
-    return Member(Identifier.model_validate(settings), rows.columns, fit(settings, rows), settings["kind"])
+    system = identify(settings, record, Regressors(**(lags or {"y": [1, 2], "u": [1, 2]})))
+    return Member(SystemIdentifier.model_validate(settings), system, settings["kind"])
 
 
 def sparse_model(record):
@@ -28,4 +29,4 @@ def median_model(record):
 
 
 def frame(record):
-    return pd.DataFrame({**record.inputs, record.output_name: record.y})
+    return pd.DataFrame(record.inputs | record.signals)

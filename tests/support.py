@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from sysid_cli.core.interfaces import Identifier
-from sysid_cli.core.lags import Regressors, regression
+from sysid_cli.core.interfaces import SystemIdentifier
+from sysid_cli.core.lags import Regressors, regressions
+from sysid_cli.core.narx import Narx
 from sysid_cli.core.record import Record
-from sysid_cli.experiment.plan import load_plan
-from sysid_cli.experiment.runner import run_plan
+from sysid_cli.core.rollout import Simulation, simulate
+from sysid_cli.experiment.config.plan import load_plan
+from sysid_cli.experiment.execution.runner import run_plan
 from sysid_cli.results.stored import Results
 
 ROOT = Path(__file__).parent.parent
@@ -61,12 +63,36 @@ def plant_p(samples=1000, noise=0.01, seed=0, u=None):
     return Record(y, {"u": u})
 
 
+def coupled(samples=1000, noise=0.01, seed=0):
+    """Two outputs that feed each other, one of them through a product."""
+    rng = np.random.default_rng(seed)
+    (u, v), y = rng.uniform(-1, 1, (2, samples)), noise * rng.standard_normal((samples, 2))
+    for k in range(2, samples):
+        a, b = y[k - 1]
+        y[k] += 0.5 * a - 0.3 * b + 0.8 * u[k - 1], 0.4 * b + 0.3 * a * u[k - 1] + 0.6 * v[k - 2]
+    return Record(y, {"u": u, "v": v}, ("a", "b"))
+
+
 def rows_of(record, lags=P_LAGS):
-    return regression(record, lags.columns(record))
+    return regressions(record, lags.columns(record))[0]
 
 
 def fit(settings, rows, seed=0):
-    return Identifier.model_validate(settings).fit(rows, np.random.default_rng(seed))
+    return SystemIdentifier.model_validate(settings).fit(rows, np.random.default_rng(seed))
+
+
+def identify(settings, record, lags=P_LAGS, seed=0):
+    return SystemIdentifier.model_validate(settings).identify(record, lags.columns(record), np.random.default_rng(seed))
+
+
+def run_row_model(model, record, columns, rows, horizon=None):
+    """The predictions of the record's only output, and the row at which they blew up."""
+    y, diverged_at = simulate(Narx(columns, record.outputs, (model,)), record, rows, horizon)
+    return Simulation(y[:, 0], diverged_at)
+
+
+def mse(prediction, target):
+    return float(np.mean(np.square(prediction - target)))
 
 
 def decibels(value):

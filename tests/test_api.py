@@ -12,7 +12,7 @@ from support import SMALL, plant_p, rows_of, write
 
 import sysid_cli
 from sysid_cli import Diverged, InputError, Stream
-from sysid_cli.core.interfaces import Identifier
+from sysid_cli.core.interfaces import SystemIdentifier
 
 P = plant_p(60)
 
@@ -41,27 +41,27 @@ def test_a_config_runs_to_dataframes(tmp_path):
 @given(st.lists(st.integers(0, 60), max_size=6))
 def test_blocks_of_any_size_learn_as_the_runner_does(cuts):
     rows = rows_of(P)
-    model = Identifier.model_validate({"kind": "rls", "forgetting": 0.99}).start(rows.columns, None)
+    model = SystemIdentifier.model_validate({"kind": "rls", "forgetting": 0.99}).start(rows.columns, None)
     fed, parts = stream(), np.split(np.arange(60), sorted(cuts))
-    predictions = np.concatenate([fed.update(P.y[part], P.inputs["u"][part]) for part in parts])
+    predictions = np.concatenate([fed.update(P.y[part, 0], P.inputs["u"][part]) for part in parts])
     assert_array_equal(predictions, [np.nan, np.nan, *model.learn(rows.x, rows.y)])
 
 
 def test_single_samples_equal_a_block_and_can_be_predicted_first():
     fed, ahead, before = stream(), [], []
-    for y, u in zip(P.y, P.inputs["u"], strict=True):
+    for y, u in zip(P.y[:, 0], P.inputs["u"], strict=True):
         ahead.append(fed.predict(u))
         before.append(fed.update(y, u))
-    assert_array_equal(before, stream().update(P.y, P.inputs["u"]))
+    assert_array_equal(before, stream().update(P.y[:, 0], P.inputs["u"]))
     assert_allclose(ahead, before, atol=1e-12)
 
 
 def test_no_lag_spans_a_gap_or_a_missing_value():
-    fed, y = stream(), P.y.copy()
+    fed, y = stream(), P.y[:, 0].copy()
     y[30] = np.nan
     assert list(np.flatnonzero(np.isnan(fed.update(y, P.inputs["u"])))) == [0, 1, 31, 32]
     fed.gap()
-    assert list(np.flatnonzero(np.isnan(fed.update(P.y, P.inputs["u"])))) == [0, 1]
+    assert list(np.flatnonzero(np.isnan(fed.update(P.y[:, 0], P.inputs["u"])))) == [0, 1]
 
 
 def test_named_inputs_and_the_calendar_reach_the_model():
@@ -88,5 +88,5 @@ def test_bad_options_and_divergence_are_errors():
 )
 def test_each_family_learns_the_same_by_sample_as_by_block(kind, options):
     one, other = (Stream(kind, y=[1], u=[1, 2], **options) for _ in range(2))
-    singly = [one.update(y, u) for y, u in zip(P.y, P.inputs["u"], strict=True)]
-    assert_allclose(singly, other.update(P.y, P.inputs["u"]), atol=1e-9)
+    singly = [one.update(y, u) for y, u in zip(P.y[:, 0], P.inputs["u"], strict=True)]
+    assert_allclose(singly, other.update(P.y[:, 0], P.inputs["u"]), atol=1e-9)

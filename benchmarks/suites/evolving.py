@@ -8,9 +8,8 @@ import numpy as np
 from evolvingfuzzysystems.eFS import ePL_KRLS_DISCO
 
 from benchmarks.measuring import Row, fastest, named
-from sysid_cli.core.interfaces import Identifier, Plant
-from sysid_cli.core.lags import Regression, Regressors, regression
-from sysid_cli.core.metrics import mse, ndei
+from sysid_cli.core.interfaces import Plant, SystemIdentifier
+from sysid_cli.core.lags import Regression, Regressors, regressions
 from sysid_cli.core.record import Array, Record
 
 # What `ets_mackey_glass` picks on its validation rows.
@@ -36,7 +35,7 @@ def measure() -> Iterator[Row]:
 
 def mackey_glass(samples: int) -> Regression:
     record = Record(Plant.model_validate("mackey_glass").simulate({}, samples, np.random.default_rng(0)).output)
-    return regression(record, Regressors(y=[1, 7, 13, 19], ahead=85).columns(record))
+    return regressions(record, Regressors(y=[1, 7, 13, 19], ahead=85).columns(record))[0]
 
 
 def against_peer() -> Row:
@@ -44,14 +43,14 @@ def against_peer() -> Row:
     train, test = rows.within(range(286, 3286)), rows.within(range(5086, 5586))
 
     def ours() -> Array:
-        return Identifier.model_validate(SETTINGS).fit(train, np.random.default_rng(0)).predict(test.x)
+        return SystemIdentifier.model_validate(SETTINGS).fit(train, np.random.default_rng(0)).predict(test.x)
 
     started = time.perf_counter()  # once is enough for something so slow
     peer = ePL_KRLS_DISCO(sigma=PEER_WIDTH)
     peer.fit(train.x, train.y)
     theirs = np.ravel(peer.predict(test.x))
     their_time = time.perf_counter() - started
-    scores = [ndei(mse(predictions, test.y), test.y) for predictions in (ours(), theirs)]
+    scores = [np.sqrt(np.mean(np.square(predictions - test.y)) / test.y.var()) for predictions in (ours(), theirs)]
     check = f"NDEI {scores[0]:.4f} against {scores[1]:.4f}"
     work = "`evolving_ts` on Mackey-Glass: learn 3,000 rows, predict 500"
     return Row(work, named("evolvingfuzzysystems", "ePL-KRLS-DISCO"), *fastest(ours), their_time, 10, check)
@@ -70,7 +69,7 @@ def stream(samples: int) -> dict[str, float]:
     """Default settings on a noisy surface, fed block by block so that only the model can grow."""
     rng = np.random.default_rng(0)
     tracemalloc.start()
-    model, seconds = Identifier.model_validate("evolving_ts").start(mackey_glass(200).columns, rng), []
+    model, seconds = SystemIdentifier.model_validate("evolving_ts").start(mackey_glass(200).columns, rng), []
     for _ in range(samples // BLOCK):
         x = rng.uniform(-2, 2, (BLOCK, 4))
         y = np.sin(x[:, 0] * x[:, 1]) + x[:, 2] / (1 + x[:, 3] ** 2) + 0.05 * rng.standard_normal(BLOCK)

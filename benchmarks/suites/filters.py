@@ -10,12 +10,11 @@ import padasip
 
 from benchmarks.measuring import Row, fastest, named, python, sysid
 from benchmarks.rivals import jax_filters
-from sysid_cli.core.filtering import FilterModel
-from sysid_cli.core.interfaces import Identifier
-from sysid_cli.core.lanes import LANES, WIDTH, pack
+from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.record import Array
-from sysid_cli.experiment.shipped import find_config
+from sysid_cli.experiment.config.shipped import find_config
 from sysid_cli.results.stored import Results
+from sysid_cli.runtime.simd import LANES, WIDTH, pack
 
 SAMPLES = 2000
 
@@ -40,11 +39,11 @@ def many_runs(taps: int, runs: int = 200) -> Row:
     """Each side gets its data in the layout that it likes best. JAX is timed at two batch sizes."""
     x, d = make_data(runs, taps)
     options = {"forgetting": 0.99, "regularization": 0.01}
-    identifier = Identifier.model_validate({"kind": "rs_rls", **options})
+    identifier = SystemIdentifier.model_validate({"kind": "rs_rls", **options})
     packs = [(pack(list(x[i : i + WIDTH])), pack(list(d[i : i + WIDTH]))) for i in range(0, runs, WIDTH)]
 
     def ours() -> list[Array]:
-        return [FilterModel(identifier, taps, LANES).adapt(*each)[0]["lanes"] for each in packs]
+        return [identifier.weigher(taps, LANES).adapt(*each)[0]["lanes"] for each in packs]
 
     def theirs(batch: int) -> Callable[[], list]:
         parts = [[jnp.asarray(each[i : i + batch].swapaxes(0, 1)) for each in (x, d)] for i in range(0, runs, batch)]
@@ -59,10 +58,10 @@ def many_runs(taps: int, runs: int = 200) -> Row:
 
 def one_stream(kind: str, options: dict, name: str, settings: dict, taps: int, goal: float = 2) -> Row:
     [x], [d] = make_data(1, taps)
-    identifier = Identifier.model_validate({"kind": kind, **options})
+    identifier = SystemIdentifier.model_validate({"kind": kind, **options})
 
     def ours() -> Array:
-        return FilterModel(identifier, taps).learn(x, d)
+        return identifier.weigher(taps).learn(x, d)
 
     def theirs() -> Array:
         return getattr(padasip.filters, name)(taps, w="zeros", **settings).run(d, x)[0]

@@ -42,8 +42,8 @@ def run_fit(u: Array, y: Array, folder: Path, *options: str) -> Usage:
 def ours(name: str, record: Record, folder: Path, *options: str) -> tuple[float, float]:
     """The seconds of the whole command, report included, and the test RMSE of its model."""
     dataset, [u] = DATASETS[name], record.inputs.values()
-    usage = run_fit(u[dataset.train], record.y[dataset.train], folder, *options)
-    test = {"u": u[dataset.test], "y": record.y[dataset.test]}
+    usage = run_fit(u[dataset.train], record.y[dataset.train, 0], folder, *options)
+    test = {"u": u[dataset.test], "y": record.y[dataset.test, 0]}
     return usage.seconds, load(folder).evaluate(test, init=dataset.init).rmse
 
 
@@ -52,7 +52,7 @@ def grid_search(name: str, record: Record) -> tuple[float, float]:
     dataset, [u] = DATASETS[name], record.inputs.values()
 
     def fitted(rows: range, lags: int, degree: int, terms: int) -> object:
-        x, y = u[rows, None], record.y[rows]
+        x, y = u[rows, None], record.y[rows, 0]
         try:
             return make_narx(x, y, terms, lags, degree, verbose=0).fit(x, y, coef_init="one_step_ahead", max_nfev=30)
         except ValueError:  # its starting model diverged
@@ -62,7 +62,7 @@ def grid_search(name: str, record: Record) -> tuple[float, float]:
         if model is None:
             return np.inf
         rows = rows[dataset.init - model.max_delay_ :]
-        errors = model.predict(u[rows, None], y_init=record.y[rows][: model.max_delay_]) - record.y[rows]
+        errors = model.predict(u[rows, None], y_init=record.y[rows, 0][: model.max_delay_]) - record.y[rows, 0]
         return float(np.nan_to_num(np.sqrt(np.mean(errors[model.max_delay_ :] ** 2)), nan=np.inf))
 
     started, cut = time.perf_counter(), round(len(dataset.train) * (1 - VALIDATION))

@@ -13,12 +13,12 @@ import yaml
 
 import sysid_cli
 from benchmarks.measuring import Row, fastest, python, sysid
-from sysid_cli.core.interfaces import Identifier
-from sysid_cli.core.lanes import WIDTH
-from sysid_cli.experiment.batch import Batch
-from sysid_cli.experiment.piece import blocks
-from sysid_cli.experiment.plan import load_plan
-from sysid_cli.experiment.trial import PROTOCOLS
+from sysid_cli.core.interfaces import SystemIdentifier
+from sysid_cli.experiment.config.plan import load_plan
+from sysid_cli.experiment.execution.batch import Batch
+from sysid_cli.experiment.execution.trial import PROTOCOLS
+from sysid_cli.experiment.storage.blocks import blocks
+from sysid_cli.runtime.simd import WIDTH
 
 EQUATION = "0.6*y[k-1] - 0.2*y[k-3]*u[k-1] + tanh(u[k-2] + 0.5*v[k]) + 0.2*v[k-2]^2"
 REQUIRED = {"seasonal_naive": {"period": 7}}
@@ -28,7 +28,7 @@ SHARE = 0.8
 def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        yield from (through_python(kind, folder) for kind in Identifier.kinds())
+        yield from (through_python(kind, folder) for kind in SystemIdentifier.kinds())
         yield long_command(folder, "filters on 20 taps", ["rs_rls", "nlms"], {"kind": "sigmoid_fir", "taps": 20}, 3000)
         yield long_command(folder, "the other three families", ["two_stage", "mlp", "evolving_ts"], None, 1500)
         yield from start_up(folder)
@@ -38,7 +38,7 @@ def write_config(folder: Path, kinds: list[str], samples: int, runs: int, plant:
     identifiers = {kind: {"kind": kind, **REQUIRED.get(kind, {})} for kind in kinds}
     config = {"runs": runs, "samples": samples, "noise": {"snr_db": 25}, "identifiers": identifiers}
     config["plant"] = plant or {"kind": "equation", "equation": EQUATION}
-    if not all(Identifier.model_validate(each).streams() for each in identifiers.values()):
+    if not all(SystemIdentifier.model_validate(each).streams() for each in identifiers.values()):
         config["evaluate"] = "holdout"
     (folder / "wide.yaml").write_text(yaml.safe_dump(config), encoding="utf-8")
     return folder / "wide.yaml"

@@ -13,10 +13,10 @@ from scipy.signal import lfilter
 
 import sysid_cli
 from benchmarks.measuring import Row, fastest, named, python, sysid
-from sysid_cli.autofit.model import Member
-from sysid_cli.core.interfaces import Identifier
-from sysid_cli.core.lags import Regressors, regression
+from sysid_cli.core.interfaces import SystemIdentifier
+from sysid_cli.core.lags import Regressors
 from sysid_cli.data.measured import read_record
+from sysid_cli.fitted.saved import Member
 
 ROWS = 1_000_000
 SCRIPT = """
@@ -50,7 +50,7 @@ def reading(file: Path) -> Iterator[Row]:
     engines = {"read_csv": {"parse_dates": ["when"]}, "read_csv, pyarrow engine": {"engine": "pyarrow"}}
     jobs = [lambda options=options: pd.read_csv(file, **options) for options in engines.values()]
     ours, *theirs = fastest(lambda: read_record(file, "y", "u", time="when"), *jobs, repeats=1)
-    gap = np.abs(read_record(file, "y").y - jobs[1]()["y"]).max()
+    gap = np.abs(read_record(file, "y").y[:, 0] - jobs[1]()["y"]).max()
     for engine, seconds, goal in zip(engines, theirs, (1 / 1.3, 0), strict=True):
         work = f"Reading a CSV file of {ROWS:,} rows with dates"
         yield Row(work, named("pandas", engine), ours, seconds, goal, f"values differ by {gap:.0e}")
@@ -58,12 +58,16 @@ def reading(file: Path) -> Iterator[Row]:
 
 def save_models(table: pd.DataFrame, folder: Path) -> None:
     record = read_record(table, "y", "u")
-    rows = regression(record, Regressors(y=[1, 2], u=[0, 1, 2]).columns(record))
-    identifier = Identifier.model_validate({"kind": "frols", "basis": {"kind": "polynomial", "degree": 2}, "terms": 8})
-    member = Member(identifier, rows.columns, identifier.fit(rows, np.random.default_rng(0)))
+    columns = Regressors(y=[1, 2], u=[0, 1, 2]).columns(record)
+    identifier = SystemIdentifier.model_validate(
+        {"kind": "frols", "basis": {"kind": "polynomial", "degree": 2}, "terms": 8}
+    )
+    member = Member(identifier, identifier.identify(record, columns, np.random.default_rng(0)))
     sysid_cli.FittedModel.of([member], record).save(folder)
     u = record.inputs["u"][:, None]
-    theirs = make_narx(u, record.y, n_terms_to_select=8, max_delay=2, poly_degree=2, verbose=0).fit(u, record.y)
+    theirs = make_narx(u, record.y[:, 0], n_terms_to_select=8, max_delay=2, poly_degree=2, verbose=0).fit(
+        u, record.y[:, 0]
+    )
     (folder / "fastcan.pickle").write_bytes(pickle.dumps(theirs))
 
 

@@ -11,17 +11,17 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import mean_squared_error as mse
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.measuring import Row, named
 from sysid_cli.core.interfaces import Plant
-from sysid_cli.core.lags import Regression, regression
-from sysid_cli.core.metrics import mse
+from sysid_cli.core.lags import Regression, regressions
 from sysid_cli.core.record import Array, Record
 from sysid_cli.data.signals import Signal
-from sysid_cli.identifiers.mlp import Mlp
+from sysid_cli.identifiers.neural.mlp import Mlp
 
 TEN_LAGS = (
     "0.4*y[k-1] - 0.2*y[k-2]*tanh(y[k-3]) + 0.2*sin(y[k-4] + u[k-2]) + 0.1*y[k-5]*u[k-5]"
@@ -63,7 +63,7 @@ def rows_of(plant: Plant, samples: int, seed: list[int]) -> Regression:
     rng = np.random.default_rng(seed)
     inputs = {"u": Signal.model_validate(plant.default_input()).generate(samples, rng)}
     record = Record(plant.simulate(inputs, samples, rng).output, inputs, at_rest=True)
-    return regression(record, plant.regressors().columns(record))
+    return regressions(record, plant.regressors().columns(record))[0]
 
 
 def theirs(train: Regression, test: Regression, hidden: int, seed: int, **settings: object) -> Fit:

@@ -15,12 +15,12 @@ from sysidentpy.parameter_estimation import LeastSquares
 
 from benchmarks.measuring import Row, fastest, named
 from sysid_cli.core.basis import Basis
-from sysid_cli.core.interfaces import Identifier, Plant
-from sysid_cli.core.lags import Regression, Regressors, regression
+from sysid_cli.core.interfaces import Plant, SystemIdentifier
+from sysid_cli.core.lags import Regression, Regressors, regressions
 from sysid_cli.core.record import Array, Record
-from sysid_cli.core.simulation import simulate
-from sysid_cli.identifiers._pool import Pool
-from sysid_cli.identifiers._selection import Rule, Step, select
+from sysid_cli.core.rollout import simulate
+from sysid_cli.identifiers.sparse._pool import Pool
+from sysid_cli.identifiers.sparse._selection import PathStep, StepRule, select
 
 FORWARD, SWAPPED = 20, 10  # terms
 POOLS = [
@@ -32,16 +32,19 @@ POOLS = [
 
 def measure() -> Iterator[Row]:
     for rows, basis in POOLS:
-        yield from Contest(hong(rows), basis).rows()
+        yield from Contest(lagged(hong(rows)), basis).rows()
     yield from whole_fit_and_free_run()
 
 
-def hong(rows: int) -> Regression:
+def hong(rows: int) -> Record:
     rng = np.random.default_rng(0)
     inputs = {"u": rng.uniform(-1, 1, rows + 2)}
     clean = Plant.model_validate("hong").simulate(inputs, rows + 2, rng).output
-    record = Record(clean + 0.05 * rng.standard_normal(rows + 2), inputs)
-    return regression(record, Regressors(y=[1, 2], u=[1]).columns(record))
+    return Record(clean + 0.05 * rng.standard_normal(rows + 2), inputs)
+
+
+def lagged(record: Record) -> Regression:
+    return regressions(record, Regressors(y=[1, 2], u=[1]).columns(record))[0]
 
 
 class Contest:
@@ -55,7 +58,7 @@ class Contest:
         self.shape = "{:,} × {:,}".format(*self.x.shape)
         self.large = self.x.nbytes > 1e7
 
-    def ours(self, size: int, rule: Rule, replace: bool = False) -> Callable[[], Step]:
+    def ours(self, size: int, rule: StepRule, replace: bool = False) -> Callable[[], PathStep]:
         return lambda: select(Pool.of_values(self.x.T, self.y), size, rule, replace, every_size=False)[size]
 
     def sse(self, terms: Any) -> float:
@@ -67,7 +70,7 @@ class Contest:
         seconds = [each for each, _ in runs] if self.large else fastest(*rivals, seconds=0.2)
         return min(seconds), runs[int(np.argmin(seconds))][1]
 
-    def row(self, kind: str, ours: Callable[[], Step], peer: str, theirs: tuple[float, Any], goal: float) -> Row:
+    def row(self, kind: str, ours: Callable[[], PathStep], peer: str, theirs: tuple[float, Any], goal: float) -> Row:
         terms, (seconds, their_terms) = ours().terms, theirs
         common, ratio = len(set(terms) & set(their_terms)), self.sse(terms) / self.sse(their_terms)
         check = f"{common} terms in common; least-squares SSE {ratio:.3f} of theirs"
@@ -116,13 +119,15 @@ def once(job: Callable[[], Any]) -> tuple[float, Any]:
 
 def whole_fit_and_free_run(samples: int = 20_000) -> Iterator[Row]:
     """From the signals: lags 1 to 4 of both, degree 3, and a constant with ten terms."""
-    record = hong(samples).record
-    y, u = record.y, record.inputs["u"][:, None]
+    record = hong(samples)
+    y, u = record.y[:, 0], record.inputs["u"][:, None]
     columns = Regressors(y=[1, 2, 3, 4], u=[1, 2, 3, 4]).columns(record)
-    identifier = Identifier.model_validate({"kind": "frols", "basis": {"kind": "polynomial", "degree": 3}, "terms": 10})
+    identifier = SystemIdentifier.model_validate(
+        {"kind": "frols", "basis": {"kind": "polynomial", "degree": 3}, "terms": 10}
+    )
 
     def fit() -> Any:
-        return identifier.fit(regression(record, columns), np.random.default_rng(0))
+        return identifier.identify(record, columns, np.random.default_rng(0))
 
     def fit_fastcan() -> Any:
         return make_narx(u, y, 10, 4, 3, include_zero_delay=[False], verbose=0).fit(u, y)
@@ -134,7 +139,7 @@ def whole_fit_and_free_run(samples: int = 20_000) -> Iterator[Row]:
     model, theirs, others = fit(), fit_fastcan(), fit_sysidentpy()
 
     def run() -> Array:
-        return simulate(model, record, columns, range(4, len(y))).y
+        return simulate(model, record, range(4, len(y))).y[:, 0]
 
     peers = [
         ("fastcan", fit_fastcan, 2, lambda: theirs.predict(u, y_init=y[:4]), 2),

@@ -9,10 +9,10 @@ import numpy as np
 
 from sysid_cli.core.basis import Formula, Terms
 from sysid_cli.core.compilation import inlined
-from sysid_cli.core.elementary import exp
-from sysid_cli.core.equation import number
-from sysid_cli.core.lanes import Real, like
+from sysid_cli.core.notation.equation import number
 from sysid_cli.core.record import Array, Indices
+from sysid_cli.runtime.elementary import exp
+from sysid_cli.runtime.simd import Real, like
 
 TINY = 1e-300  # keeps 0/0 out of the memberships far from all the data
 
@@ -51,7 +51,7 @@ class Bumps(Terms):
     def formula(self) -> Formula:
         grid = np.zeros((0, 0)) if self.grid is None else self.grid
         parameters = (self.centres, 4.0**self.levels, 1 / self.widths, self.hollow, grid)
-        return Formula(parameters, _bump, _add_slopes, _normaliser, _add_normaliser_slopes)
+        return Formula(parameters, _bump, _add_gradient, _normaliser, _add_normaliser_gradient)
 
     def names(self, x: list[str], latex: bool = False) -> list[str]:
         pairs = zip(self.levels.tolist(), self.centres, strict=True)
@@ -135,12 +135,12 @@ def _bump(parameters: Any, row: Any, j: int) -> Real:
 
 
 @inlined
-def _add_slopes(parameters: Any, row: Array, j: int, weight: float, slopes: Array) -> None:
+def _add_gradient(parameters: Any, row: Array, j: int, weight: float, gradient: Array) -> None:
     centres, sharpness, inverse_widths, hollow, _ = parameters
     square = _square_distance(parameters, row, j)
     gain = weight * sharpness[j] * (1.0 + hollow * (2.0 - square)) * exp(-0.5 * square)
     for i in range(len(row)):
-        slopes[i] -= gain * (row[i] - centres[j, i]) * inverse_widths[i] * inverse_widths[i]
+        gradient[i] -= gain * (row[i] - centres[j, i]) * inverse_widths[i] * inverse_widths[i]
 
 
 @inlined
@@ -164,7 +164,7 @@ def _normaliser(parameters: Any, row: Any) -> Real:
 
 
 @inlined
-def _add_normaliser_slopes(parameters: Any, row: Array, weight: float, slopes: Array) -> None:
+def _add_normaliser_gradient(parameters: Any, row: Array, weight: float, gradient: Array) -> None:
     for i in range(len(parameters[4])):
         total, moment = _memberships(parameters, row, i)
-        slopes[i] += weight * moment / (total + TINY)
+        gradient[i] += weight * moment / (total + TINY)

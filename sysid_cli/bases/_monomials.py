@@ -10,11 +10,11 @@ import numpy as np
 
 from sysid_cli.core.basis import Formula, Terms
 from sysid_cli.core.compilation import inlined
-from sysid_cli.core.equation import number
 from sysid_cli.core.lags import Column
-from sysid_cli.core.lanes import Real
+from sysid_cli.core.notation.equation import number
 from sysid_cli.core.record import Array, Indices
-from sysid_cli.core.scaling import by_signal
+from sysid_cli.estimation.scaling import by_signal
+from sysid_cli.runtime.simd import Real
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Monomials(Terms):
         return replace(self, indices=self.indices[indices])
 
     def formula(self) -> Formula:
-        return Formula((self.indices, self.origin), _product, _add_slopes)
+        return Formula((self.indices, self.origin), _product, _add_gradient)
 
     def factors(self) -> list[list[int]]:
         return [[index for index in row if index >= 0] for row in self.indices.tolist()]
@@ -92,7 +92,7 @@ def _product(parameters: Any, row: Any, j: int) -> Real:
 
 
 @inlined
-def _add_slopes(parameters: Any, row: Array, j: int, weight: float, slopes: Array) -> None:
+def _add_gradient(parameters: Any, row: Array, j: int, weight: float, gradient: Array) -> None:
     indices, origin = parameters
     for place in range(indices.shape[1]):
         if indices[j, place] < 0:
@@ -102,4 +102,4 @@ def _add_slopes(parameters: Any, row: Array, j: int, weight: float, slopes: Arra
             if other != place and indices[j, other] >= 0:
                 i = np.uint64(indices[j, other])
                 others *= row[i] - origin[i]
-        slopes[np.uint64(indices[j, place])] += others
+        gradient[np.uint64(indices[j, place])] += others

@@ -9,7 +9,7 @@ from sysid_cli.bases._bumps import Bumps
 from sysid_cli.core.basis import Basis, Terms
 from sysid_cli.core.lags import Column
 from sysid_cli.core.record import Array
-from sysid_cli.core.scaling import by_signal
+from sysid_cli.estimation.scaling import by_signal
 
 GOLDEN = 0.6180339887498949
 

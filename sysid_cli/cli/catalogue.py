@@ -1,6 +1,5 @@
 """The text of `sysid list`."""
 
-import importlib
 import inspect
 import textwrap
 from collections.abc import Iterator
@@ -13,14 +12,20 @@ from sysid_cli.core.options import Kind, Options, plain
 from sysid_cli.data.datasets import DATASETS
 from sysid_cli.data.noise import Noise
 from sysid_cli.data.source import Data
-from sysid_cli.experiment.config import Extras, Setup, Tuning
-from sysid_cli.experiment.document import Document
-from sysid_cli.experiment.evaluation import Evaluation
-from sysid_cli.experiment.shipped import shipped_configs
+from sysid_cli.evaluation.settings import Evaluation
+from sysid_cli.experiment.config.document import Document
+from sysid_cli.experiment.config.keys import Extras, Setup, Tuning
+from sysid_cli.experiment.config.shipped import shipped_configs
 from sysid_cli.results.claims import Claim
 from sysid_cli.results.naming import as_text
 
-HEADINGS = {"Plant": "Plants", "Identifier": "Identifiers", "Basis": "Bases", "Signal": "Inputs", "Drift": "Drifts"}
+HEADINGS = {
+    "Plant": "Plants",
+    "SystemIdentifier": "Identifiers",
+    "Basis": "Bases",
+    "Signal": "Inputs",
+    "Drift": "Drifts",
+}
 
 
 class Option(NamedTuple):
@@ -35,7 +40,7 @@ def families() -> dict[str, dict[str, type[Options]]]:
     for family in Kind.__subclasses__():
         if family.package:
             for kind in family.kinds():
-                importlib.import_module(f"{family.package}.{kind}")
+                family.find(kind)
     found = sorted(Kind.__subclasses__(), key=lambda family: (family is not Plant, family.package is None))
     return {
         HEADINGS.get(family.__name__, f"{family.__name__}s"): {kind: family.find(kind) for kind in family.kinds()}

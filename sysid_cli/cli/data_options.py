@@ -8,11 +8,11 @@ import click
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-def data_options(output_required: bool) -> Callable[[Command], Command]:
+def data_options() -> Callable[[Command], Command]:
     """Adds the parameters `y` and `u`, and those of `ReadOptions`."""
     options = [
-        click.option("-y", "--output", "y", metavar="COL", required=output_required,
-                     help="The output column, by name or by number from 1."),
+        click.option("-y", "--output", "y", metavar="COL", multiple=True,
+                     help="An output column, by name or by number from 1. Repeat it for each."),
         click.option("-u", "--input", "u", metavar="COL", multiple=True, help="An input column. Repeat it for each."),
         click.option("--rows", metavar="A:B", help="Use only these rows of data: from 0, with B excluded."),
         click.option("--time", metavar="COL", help="A column of dates or times. No lag spans a jump in it."),

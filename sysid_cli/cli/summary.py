@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from sysid_cli.cli.columns import align
-from sysid_cli.experiment.memory import in_units
-from sysid_cli.experiment.plan import Plan
-from sysid_cli.experiment.runner import Finished
+from sysid_cli.experiment.config.memory import in_units
+from sysid_cli.experiment.config.plan import Plan
+from sysid_cli.experiment.execution.runner import Finished
 from sysid_cli.results.naming import as_text, describe, format_metric, headline_metrics, metric_heading
 
 MAX_ROWS = 60

@@ -9,9 +9,10 @@ import numpy as np
 from sysid_cli.core.compilation import inlined, specialise, specialise_inlined
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.lags import Column
-from sysid_cli.core.lanes import LANES, WIDTH, Real, at_least, at_most, like, numbers, zeros
+from sysid_cli.core.model import Gradient
 from sysid_cli.core.options import Kind
 from sysid_cli.core.record import Array, Indices
+from sysid_cli.runtime.simd import LANES, WIDTH, Real, at_least, at_most, like, numbers, zeros
 
 MAX_TERMS = 250_000
 MAX_VALUES = 5_000_000_000  # terms times rows
@@ -21,6 +22,8 @@ Limits = tuple[float, float]
 # These stand for a `Formula`'s helpers in the templates below.
 term: Callable[[Any, Any, int], Real]
 shared: Callable[[Any, Any], Real]
+add_gradient: Callable[[Any, Array, int, float, Array], None]
+add_shared_gradient: Callable[[Any, Array, float, Array], None]
 
 
 @inlined
@@ -29,22 +32,22 @@ def _one(parameters: Any, row: Any) -> Real:
 
 
 @inlined
-def _no_slopes(parameters: Any, row: Array, weight: float, slopes: Array) -> None:
+def _no_gradient(parameters: Any, row: Array, weight: float, gradient: Array) -> None:
     pass
 
 
 class Formula(NamedTuple):
     """Term j is term(parameters, row, j) · shared(parameters, row), for one row or for eight in lanes.
 
-    `add_slopes(parameters, row, j, weight, slopes)` adds weight times the gradient of `term` to `slopes`, and
-    `add_shared_slopes(parameters, row, weight, slopes)` does so for the logarithm of `shared`.
+    `add_gradient(parameters, row, j, weight, gradient)` adds weight times the gradient of `term` to `gradient`, and
+    `add_shared_gradient(parameters, row, weight, gradient)` does so for the logarithm of `shared`.
     """
 
     parameters: Any
     term: Callable[[Any, Any, int], Real]
-    add_slopes: Callable[[Any, Array, int, float, Array], None]
+    add_gradient: Callable[[Any, Array, int, float, Array], None]
     shared: Callable[[Any, Any], Real] = _one
-    add_shared_slopes: Callable[[Any, Array, float, Array], None] = _no_slopes
+    add_shared_gradient: Callable[[Any, Array, float, Array], None] = _no_gradient
 
 
 class Terms(ABC):
@@ -111,6 +114,11 @@ class Terms(ABC):
         predict = specialise_inlined(_weighted_sum, term=formula.term, shared=formula.shared)
         return predict, (formula.parameters, weights, *(limits or (-np.inf, np.inf)))
 
+    def gradient(self) -> Gradient:
+        """Of `weighted`, as `Model.gradient` gives it."""
+        _, *helpers = self.formula()
+        return specialise_inlined(_gradient, **dict(zip(Formula._fields[1:], helpers, strict=True)))
+
 
 class Basis(Kind):
     """A pool of candidate terms."""
@@ -170,3 +178,21 @@ def _weighted_sum(parameters: Any, row: Array) -> float:
     for j in range(last):
         total += weights[j] * term(terms, row, j)  # noqa: F821
     return at_most(at_least(weights[last] + total * shared(terms, row), low), high)  # noqa: F821
+
+
+def _gradient(parameters: Any, row: Array, by_weight: Array, by_row: Array) -> None:
+    terms, weights, low, high = parameters
+    total, last, factor = 0.0, len(weights) - 1, shared(terms, row)  # noqa: F821
+    for j in range(last):
+        by_weight[j] = factor * term(terms, row, j)  # noqa: F821
+        total += weights[j] * by_weight[j]
+    by_weight[last] = 1.0
+    for i in range(len(by_row)):
+        by_row[i] = 0.0
+    if not low <= weights[last] + total <= high:
+        for j in range(len(by_weight)):
+            by_weight[j] = 0.0
+        return
+    for j in range(last):
+        add_gradient(terms, row, j, weights[j] * factor, by_row)  # noqa: F821
+    add_shared_gradient(terms, row, total, by_row)  # noqa: F821

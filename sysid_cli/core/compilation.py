@@ -1,56 +1,28 @@
-"""Compiling hot loops with numba, once for each machine.
+"""Compiling hot loops with numba, once for each machine."""
 
-numba's own cache misses edits to helpers in other files, cannot store a loop that is specialised for a
-function, fails on a damaged file or a read-only home, and lets every worker compile the same kernel.
-"""
-
-import contextlib
 import functools
-import os
-import pickle
-import sys
 import types
-import zlib
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-import numba
-import numpy as np
-import platformdirs
-from llvmlite.binding import Linkage
-from numba.core import sigutils
-from numba.core.compiler import Compiler, CompileResult
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import CPUDispatcher
-from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
-from sysid_cli.core.files import replacing
-from sysid_cli.core.fingerprints import fingerprint
-from sysid_cli.core.function_hash import function_hash
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-# These let sums be vectorised. Full fastmath would also make `isnan` false and hide divergence.
-FASTMATH = {"contract", "reassoc", "arcp", "nsz"}
+from sysid_cli.runtime.kernel_cache import FASTMATH, Function, Kernel, named_apart, origins_of
 
 
 def kernel(function: Function) -> Function:
     """Compiles a function that Python calls, at its first call. It releases the GIL."""
-    return cast(Function, _Kernel(function))
+    return cast(Function, Kernel(function))
 
 
 def helper(function: Function) -> Function:
     """Marks a function that kernels call. It is compiled into each of them."""
-    return register_jitable(fastmath=FASTMATH, error_model="numpy")(_named_apart(function))
+    return register_jitable(fastmath=FASTMATH, error_model="numpy")(named_apart(function))
 
 
 def inlined(function: Function) -> Function:
     """A helper for inner loops: always inlined and free of reference counting, so it cannot allocate."""
-    return register_jitable(fastmath=FASTMATH, error_model="numpy", forceinline=True, _nrt=False)(
-        _named_apart(function)
-    )
+    return register_jitable(fastmath=FASTMATH, error_model="numpy", forceinline=True, _nrt=False)(named_apart(function))
 
 
 @functools.cache
@@ -70,105 +42,5 @@ def bind(template: Function, **helpers: Callable[..., Any]) -> Function:
     scope = template.__globals__ | helpers
     copy = types.FunctionType(template.__code__, scope, template.__name__, template.__defaults__, template.__closure__)
     vars(copy)["helpers"] = getattr(template, "helpers", {}) | helpers
-    vars(copy)["origins"] = _origins(template) + [origin for each in helpers.values() for origin in _origins(each)]
+    vars(copy)["origins"] = origins_of(template) + [origin for each in helpers.values() for origin in origins_of(each)]
     return cast(Function, copy)
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("SYSID_CACHE") or platformdirs.user_cache_dir("sysid"))
-
-
-def _origins(function: Callable[..., Any]) -> list[Callable[..., Any]]:
-    return getattr(function, "origins", [function])
-
-
-def _named_apart(function: Function) -> Function:
-    """Machine code is linked by name, so each variant of a function needs its own."""
-    if function.__closure__ or hasattr(function, "helpers"):
-        function.__qualname__ = f"{function.__code__.co_qualname}_{function_hash(function)[:12]}"
-    return function
-
-
-def _type_key(kind: Any) -> Any:
-    """numba's name for a named tuple leaves out its fields and its module."""
-    if not isinstance(kind, numba.types.BaseTuple):
-        return repr(kind)
-    home = getattr(kind, "instance_class", tuple)
-    return home.__module__, home.__qualname__, getattr(kind, "fields", None), [_type_key(each) for each in kind]
-
-
-class _SelfContained(Compiler):
-    """Makes a kernel call its own copy of each helper.
-
-    Otherwise it calls whichever copy the process met first. Copies can add in different orders, so the last digits
-    would depend on what ran before, and on whether the kernel came from the cache.
-    """
-
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        library = self.state.library = self.state.targetctx.codegen().create_library(function.__qualname__)
-        library.enable_object_caching()
-        emit = library._finalize_final_module
-
-        def emit_with_private_helpers() -> None:
-            for each in library._final_module.functions:
-                if each.linkage == Linkage.linkonce_odr:
-                    each.linkage = Linkage.internal
-            emit()
-
-        library._finalize_final_module = emit_with_private_helpers
-        return super().compile_extra(function)
-
-
-class _Kernel(CPUDispatcher):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        options = {"nopython": True, "nogil": True, "fastmath": FASTMATH, "error_model": "numpy"}
-        options["no_cfunc_wrapper"] = True
-        super().__init__(_named_apart(function), locals={}, targetoptions=options, pipeline_class=_SelfContained)
-        self.origins = _origins(function)
-
-    def compile(self, signature: Any) -> Any:
-        arguments = tuple(sigutils.normalize_signature(signature)[0])
-        with global_compiler_lock, contextlib.ExitStack() as stack:
-            file = self._cache_file(arguments)
-            if arguments not in self.overloads and not self._load(file):
-                from sysid_cli.core.locks import has_system_locks, locked  # only a cold start pays for the import
-
-                # Without a writable cache and its locks, each process compiles for itself.
-                with contextlib.suppress(OSError):
-                    file.parent.mkdir(parents=True, exist_ok=True)
-                    if has_system_locks(lock := file.with_suffix(".lock")):
-                        stack.enter_context(locked(lock))
-                if not self._load(file):
-                    self._announce()
-                    super().compile(signature)
-                    self._save(file, self.overloads[arguments])
-        return self.overloads[arguments].entry_point
-
-    def _cache_file(self, arguments: tuple[Any, ...]) -> Path:
-        machine = (numba.__version__, np.__version__, sys.version, str(self.targetctx.codegen().magic_tuple()))
-        key = fingerprint(function_hash(self.py_func), [_type_key(each) for each in arguments], machine)
-        return cache_folder() / "kernels" / f"{self.py_func.__name__}-{key}.bin"
-
-    def _load(self, file: Path) -> bool:
-        try:
-            payload = zlib.decompress(file.read_bytes())  # fails on any damage: zlib has a checksum
-        except (OSError, zlib.error):
-            return False
-        rtsys.initialize(self.targetctx)
-        result = CompileResult._rebuild(self.targetctx, *pickle.loads(payload))
-        self.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
-        self.add_overload(result)
-        return True
-
-    def _save(self, file: Path, result: Any) -> None:
-        # Code from a script or a notebook seldom comes again, and its types may not be importable then.
-        hashed = all(origin.__module__.startswith(("sysid_cli.", "sysid_plugin_")) for origin in self.origins)
-        if hashed and not result.library.has_dynamic_globals:
-            with contextlib.suppress(OSError), replacing(file) as draft:
-                draft.write_bytes(zlib.compress(numba.core.serialize.dumps(result._reduce()), 1))
-
-    def _announce(self) -> None:
-        name = self.origins[-1].__module__.rpartition(".")[2].strip("_")
-        over_progress_bar = "\r\033[K" if sys.stderr.isatty() else ""
-        what = f"{name} ({self.py_func.__name__.strip('_')})"
-        sys.stderr.write(f"{over_progress_bar}Compiling {what}: only its first use waits for this.\n")

@@ -1,16 +1,20 @@
 """What a plant, an identifier and a model must offer."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from abc import abstractmethod
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field, field_validator
 
 from sysid_cli.core.errors import InputError
-from sysid_cli.core.lags import Column, Regression, Regressors
+from sysid_cli.core.lags import Column, Regression, Regressors, regressions
+from sysid_cli.core.model import Model, StreamingModel
+from sysid_cli.core.narx import Narx
 from sysid_cli.core.options import Kind
-from sysid_cli.core.record import Array, Indices, Table, Truth
+from sysid_cli.core.record import Array, Indices, Record, Truth
+from sysid_cli.core.system import System
+
+__all__ = ["Identifier", "Model", "Plant", "StreamingIdentifier", "StreamingModel", "System", "SystemIdentifier"]
 
 
 class Plant(Kind):
@@ -45,6 +49,10 @@ class Plant(Kind):
     def input_names(self) -> list[str]:
         return ["u"]
 
+    def output_names(self) -> list[str]:
+        """With several, every output and noise array of this plant is rows × outputs."""
+        return ["y"]
+
     def at_rest(self) -> bool:
         """Whether all signals are zero before the first sample."""
         return True
@@ -70,11 +78,14 @@ class Plant(Kind):
             return truth.output  # nothing is fed back
 
         def quiet_from(start: Any) -> Array:
-            return self.disturb(inputs, truth, np.where(np.arange(len(y)) < start, noise, 0.0))
+            return self.disturb(inputs, truth, (noise.T * (np.arange(len(y)) < start)).T)
 
         if len(starts) == len(y):
             # Most plants add a fixed multiple of each sample's noise, which a few calls show.
-            probes = [np.abs(noise).argmax(), *np.linspace(0, len(y) - 1, 8).astype(int)]
+            probes = [
+                np.abs(noise).reshape(len(y), -1).min(axis=1).argmax(),
+                *np.linspace(0, len(y) - 1, 8).astype(int),
+            ]
             added = np.array([y[k] - quiet_from(k)[k] for k in probes])
             gain = added[0] / noise[probes[0]]
             if np.allclose(added, gain * noise[probes], rtol=1e-9, atol=1e-12 * np.abs(y).max()):
@@ -84,11 +95,11 @@ class Plant(Kind):
             target[start:stop] = quiet_from(start)[start:stop]
         return target
 
-    def true_terms(self) -> set[tuple[tuple[str, int], ...]] | None:
-        """If the plant is a polynomial: its terms but the constant, each as its sorted (signal, lag) factors."""
+    def true_terms(self, output: str) -> set[tuple[tuple[str, int], ...]] | None:
+        """If this output is a polynomial: its terms but the constant, each as its sorted (signal, lag) factors."""
         return None
 
-    def one_step(self, columns: tuple[Column, ...], x: Array) -> Array | None:
+    def one_step(self, columns: tuple[Column, ...], x: Array, output: str) -> Array | None:
         """The true output for rows of regressors, if the plant is a function of these columns alone."""
         return None
 
@@ -101,92 +112,20 @@ class Plant(Kind):
         return None
 
 
-class Model(ABC):
-    """A fitted model. It takes regressors and gives predictions in the user's units."""
-
-    remark: str = ""  # what the user should know about this fit
-
-    @property
-    def state_size(self) -> int:
-        """How many numbers it carries from one sample to the next.
-
-        They follow the regressors in the row of its `compiled` helper, which overwrites them. At a start they are NaN.
-        In `code` they follow the regressors too, and the lines just before the prediction are their next values.
-        """
-        return 0
-
-    @abstractmethod
-    def predict(self, x: Array) -> Array:
-        """One prediction for each row of regressors. The model does not change."""
-
-    @abstractmethod
-    def state(self) -> dict[str, Any]:
-        """All that `Identifier.restore` needs to predict again, as JSON data."""
-
-    def compiled(self) -> tuple[Callable[[Any, Array], float], Any] | None:
-        """A compiled helper `f(parameters, row)` that predicts one row, and its parameters.
-
-        With it, free run is compiled. Without it, free run calls `predict` for each sample.
-        """
-        return None
-
-    def code(self, x: list[str], prefix: str) -> list[tuple[str, str]] | None:
-        """The model as assignments (name, expression) that are valid in both Python and C, for export.
-
-        `x` names the regressors, every new name starts with `prefix`, and the last is the prediction.
-        Expressions hold only float literals, earlier names, + - * / ( ), `exp`, `tanh`, `sqrt`, `fmin` and `fmax`.
-        """
-        return None
-
-    def start_code(self, x: list[str]) -> list[str]:
-        """For export: an expression of the regressors for each carried number, to start from."""
-        return []
-
-    def metrics(self, test: Regression) -> dict[str, float]:
-        """Columns that this model adds to the trials table, such as `size`."""
-        return {}
-
-    def tables(self, test: Regression) -> dict[str, Table]:
-        """Small tables to store for every run, such as the chosen terms."""
-        return {}
-
-    def details(self, train: Regression) -> dict[str, Table]:
-        """Large tables, stored for the first run only."""
-        return {}
-
-
-class StreamingModel(Model):
-    @abstractmethod
-    def learn(self, x: Array, y: Array) -> Array:
-        """Learns the rows in order, and returns the prediction made before each was learnt."""
-
-    def learn_late(self, x: Array, y: Array, delay: int) -> Array:
-        """Like `learn`, when each target arrives only after `delay` more rows were predicted."""
-        if delay == 0:
-            return self.learn(x, y)
-        predictions = np.empty(len(y))
-        predictions[:delay] = self.predict(x[:delay])
-        for k in range(len(y)):
-            if k + delay < len(y):
-                predictions[k + delay] = self.predict(x[k + delay : k + delay + 1])[0]
-            self.learn(x[k : k + 1], y[k : k + 1])
-        return predictions
-
-
-class Identifier(Kind):
-    """Validated settings that make a model."""
+class SystemIdentifier(Kind):
+    """Validated settings that make a system. Most identifiers are the simpler `Identifier`."""
 
     package = "sysid_cli.identifiers"
-    # What its models' `metrics` give besides `size` and `centres`, so that claims on them can be checked early.
+    # What its systems' metrics give besides `size` and `centres`, so that claims on them can be checked early.
     extra_metrics: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
-    def fit(self, train: Regression, rng: np.random.Generator) -> Model:
-        """Anything random about the fit is drawn from `rng`."""
+    def identify(self, train: Record, columns: tuple[Column, ...], rng: np.random.Generator) -> System:
+        """A system of all the record's outputs. The record holds the training rows alone."""
 
-    def restore(self, columns: tuple[Column, ...], state: dict[str, Any]) -> Model:
-        """The model whose `state()` is given."""
-        raise InputError(f"{self.kind()} has no `restore` method, so its models cannot be loaded.")
+    def load(self, columns: tuple[Column, ...], outputs: tuple[str, ...], state: dict[str, Any]) -> System:
+        """The system whose `state()` is given."""
+        raise InputError(f"{self.kind()} has no `load` method, so its models cannot be loaded.")
 
     def regressors(self, given: Regressors) -> Regressors:
         """The lags to use, given those of the config. A naive baseline picks its own."""
@@ -204,13 +143,36 @@ class Identifier(Kind):
         return False
 
 
+class Identifier(SystemIdentifier):
+    """Validated settings that make a row model. Each output gets its own."""
+
+    @abstractmethod
+    def fit(self, train: Regression, rng: np.random.Generator) -> Model:
+        """Anything random about the fit is drawn from `rng`."""
+
+    def restore(self, columns: tuple[Column, ...], state: dict[str, Any]) -> Model:
+        """The model whose `state()` is given."""
+        raise InputError(f"{self.kind()} has no `restore` method, so its models cannot be loaded.")
+
+    def identify(self, train: Record, columns: tuple[Column, ...], rng: np.random.Generator) -> Narx:
+        return Narx(columns, train.outputs, tuple(self.fit(rows, rng) for rows in regressions(train, columns)))
+
+    def load(self, columns: tuple[Column, ...], outputs: tuple[str, ...], state: dict[str, Any]) -> Narx:
+        pairs = zip(outputs, state["models"], strict=True)
+        return Narx(columns, outputs, tuple(self.restore(columns, each) for _, each in pairs))
+
+
 class StreamingIdentifier(Identifier):
     @abstractmethod
     def start(self, columns: tuple[Column, ...], rng: np.random.Generator) -> StreamingModel:
         """A model that has learnt nothing yet."""
 
+    def start_for(self, output: str, columns: tuple[Column, ...], rng: np.random.Generator) -> StreamingModel:
+        """`start`, for an identifier that must know which of several outputs it predicts."""
+        return self.start(columns, rng)
+
     def fit(self, train: Regression, rng: np.random.Generator) -> Model:
-        model = self.start(train.columns, rng)
+        model = self.start_for(train.output, train.columns, rng)
         model.learn(train.x, train.y)
         return model
 

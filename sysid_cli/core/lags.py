@@ -1,5 +1,6 @@
 """From a record to rows of regressors."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -29,17 +30,20 @@ class Column(NamedTuple):
 
     signal: str
     lag: int
-    role: Literal["output", "input", "calendar"]
+    role: Literal["output", "input", "calendar", "error"]  # an error is an output less its one-step prediction
 
     @property
     def name(self) -> str:
-        return f"{self.signal}[k-{self.lag}]" if self.lag else f"{self.signal}[k]"
+        signal = f"e_{self.signal}" if self.role == "error" else self.signal
+        return f"{signal}[k-{self.lag}]" if self.lag else f"{signal}[k]"
 
 
 class Regressors(Options):
     """Which past values a model sees."""
 
-    y: Lags = Field(default=[], description="Lags of the output, from 1.")
+    y: Lags | dict[str, Lags] = Field(
+        default=[], description="Lags of every output, from 1, or a list for each output by its name."
+    )
     u: Lags | dict[str, Lags] = Field(
         default=[], description="Lags of every input, from 0, or a list for each input by its name."
     )
@@ -73,21 +77,23 @@ class Regressors(Options):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if 0 in self.y:
+        if 0 in self.output_lags:
             raise OptionError("lags of the output start at 1: y[k] is what the model predicts.", "y")
         self._calendar_columns()
         return self
+
+    @property
+    def output_lags(self) -> list[int]:
+        """Those that any output has."""
+        return sorted({lag for lags in self.y.values() for lag in lags}) if isinstance(self.y, dict) else self.y
 
     def _calendar_columns(self) -> list[Column]:
         return [Column(name, 0, "calendar") for each in self.calendar.items() for name in calendar_names(*each)]
 
     def columns(self, record: Record) -> tuple[Column, ...]:
-        lags = self.u if isinstance(self.u, dict) else dict.fromkeys(record.inputs, self.u)
-        for name in lags:
-            if name not in record.inputs:
-                raise InputError(f"there is no input '{name}'. {suggest(name, record.inputs)}")
-        columns = [Column(record.output_name, lag + self.ahead - 1, "output") for lag in self.y]
-        columns += [Column(name, lag, "input") for name in lags for lag in lags[name]]
+        outputs, inputs = _by_name(self.y, record.outputs, "output"), _by_name(self.u, record.inputs, "input")
+        columns = [Column(name, lag + self.ahead - 1, "output") for name in outputs for lag in outputs[name]]
+        columns += [Column(name, lag, "input") for name in inputs for lag in inputs[name]]
         if self.calendar:
             _time_of(record)
             columns += self._calendar_columns()
@@ -98,23 +104,37 @@ class Regressors(Options):
 
 @dataclass(frozen=True)
 class Regression:
-    """Complete rows of regressors with their targets, in time order and in the user's units."""
+    """Complete rows of regressors with one output as their target, in time order and in the user's units."""
 
     x: Array
     y: Array
     rows: Indices  # where each row stands in the record
     columns: tuple[Column, ...]
-    record: Record
+    output: str
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, which: Any) -> "Regression":
-        return Regression(self.x[which], self.y[which], self.rows[which], self.columns, self.record)
+        return Regression(self.x[which], self.y[which], self.rows[which], self.columns, self.output)
+
+    def ages(self) -> Indices:
+        """For each row, how many come before it without a gap."""
+        index = np.arange(len(self))
+        return index - np.maximum.accumulate(np.where(np.diff(self.rows, prepend=-2) != 1, index, 0))
 
     def within(self, rows: range) -> "Regression":
         """The part that predicts these rows of the record."""
         return self[slice(*np.searchsorted(self.rows, [rows.start, rows.stop]))]
+
+
+def _by_name(lags: list[int] | dict[str, list[int]], names: Collection[str], role: str) -> dict[str, list[int]]:
+    if not isinstance(lags, dict):
+        return dict.fromkeys(names, lags)
+    for name in lags:
+        if name not in names:
+            raise InputError(f"there is no {role} '{name}'. {suggest(name, names)}")
+    return lags
 
 
 def _time_of(record: Record) -> NDArray[np.datetime64]:
@@ -126,32 +146,45 @@ def _time_of(record: Record) -> NDArray[np.datetime64]:
 def signal_of(record: Record, column: Column) -> Array:
     if column.role == "calendar":
         return calendar_signal(_time_of(record), column.signal)
-    return record.y if column.role == "output" else record.inputs[column.signal]
+    return record.output(column.signal) if column.role == "output" else record.inputs[column.signal]
 
 
 def lagged(record: Record, columns: tuple[Column, ...]) -> Array:
-    """One row of regressors for each row of the record: NaN where a lag is missing or spans a break."""
+    """One row of regressors for each row of the record: NaN where a lag is missing or spans a break.
+
+    Errors are 0, since only a rollout can know them.
+    """
     x = np.full((len(record), len(columns)), 0.0 if record.at_rest else np.nan)
     for index, column in enumerate(columns):
+        if column.role == "error":
+            x[:, index] = 0.0
+            continue
         x[column.lag :, index] = signal_of(record, column)[: max(len(record) - column.lag, 0)]
         for row in record.breaks:
             x[row : row + column.lag, index] = np.nan
     return x
 
 
-def regression(record: Record, columns: tuple[Column, ...]) -> Regression:
-    """The rows of the record whose target and regressors are all known, with no missing value among them."""
-    x = lagged(record, columns)
-    rows = np.flatnonzero(~np.isnan(x.sum(axis=1) + record.y))
-    # A missing value may part two recordings, so lags that skip over it must not join them.
-    inputs = {column.signal for column in columns if column.role == "input"}
-    missing = np.flatnonzero(np.isnan(sum((record.inputs[name] for name in inputs), record.y)))
-    if len(missing):
-        oldest = rows - max(column.lag for column in columns)
-        rows = rows[np.searchsorted(missing, oldest) == np.searchsorted(missing, rows)]
+def regressions(record: Record, columns: tuple[Column, ...]) -> list[Regression]:
+    """For each output, the rows whose regressors and outputs are all known, with no missing value among them."""
+    rows = np.flatnonzero(complete_rows(record, columns))
     unbroken = len(rows) and rows[-1] - rows[0] == len(rows) - 1
     which = slice(rows[0], rows[-1] + 1) if unbroken else rows  # a slice makes no copy
-    return Regression(x[which], record.y[which], rows, columns, record)
+    x, targets = lagged(record, columns)[which], np.ascontiguousarray(record.y[which].T)
+    return [Regression(x, y, rows, columns, name) for name, y in zip(record.outputs, targets, strict=True)]
+
+
+def complete_rows(record: Record, columns: tuple[Column, ...]) -> NDArray[np.bool_]:
+    """A missing value may part two recordings, so lags that skip over it must not join them."""
+    inputs = {column.signal for column in columns if column.role == "input"}
+    index, reach = np.arange(len(record)), max(column.lag for column in columns if column.role != "error")
+    ages, now = record.ages(), record.y.sum(axis=1)
+    if (missing := np.isnan(sum((record.inputs[name] for name in inputs), now))).any():
+        ages[1:] = np.minimum(ages[1:], (index - np.maximum.accumulate(np.where(missing, index, -1)))[:-1])
+    known = ~np.isnan(sum((record.inputs[c.signal] for c in columns if c.role == "input" and not c.lag), now))
+    if any(column.role == "calendar" for column in columns):
+        known &= ~np.isnat(_time_of(record))
+    return known & ((ages >= reach) | (record.at_rest & (ages == index)))
 
 
 def checked_rows(x: Array, width: int) -> Array:

@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import pkgutil
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -45,7 +44,8 @@ class Options(BaseModel):
 class Kind(Options):
     """One of a family of alternatives, which YAML picks by name: `{kind: ar1, pole: 0.8}`, or `white`.
 
-    A direct subclass is a family. If it names a `package`, its kinds are that package's files, and users
+    A direct subclass is a family. If it names a `package`, its kinds are the files in that package
+    and its folders, so a kind keeps its name wherever its file stands. Users
     can add their own. Otherwise they are its subclasses, with their names in snake case.
     """
 
@@ -56,7 +56,7 @@ class Kind(Options):
     def kinds(cls) -> list[str]:
         if cls.package is None:
             return [member.kind() for member in cls.__subclasses__()]
-        return list(_files_in(cls.package))
+        return list(_modules_in(cls.package))
 
     @classmethod
     def kind(cls) -> str:
@@ -76,7 +76,7 @@ class Kind(Options):
         elif cls.package is None:
             return next(member for member in cls.__subclasses__() if member.kind() == kind)
         else:
-            module = importlib.import_module(f"{cls.package}.{kind}")
+            module = importlib.import_module(_modules_in(cls.package)[kind])
         classes = [value for value in vars(module).values() if isinstance(value, type)]
         members = [each for each in classes if issubclass(each, cls) and each.__module__ == module.__name__]
         if len(members) != 1:
@@ -126,9 +126,11 @@ def plain(value: Any) -> Any:
 
 
 @functools.cache
-def _files_in(package: str) -> tuple[str, ...]:
-    files = pkgutil.iter_modules(importlib.import_module(package).__path__)
-    return tuple(file.name for file in files if not file.name.startswith("_"))
+def _modules_in(package: str) -> dict[str, str]:
+    """The module of each kind. None is imported, since a command needs few of them."""
+    folder = Path(importlib.import_module(package).__path__[0])
+    files = sorted(folder.rglob("[!_.]*.py"), key=lambda file: file.stem)
+    return {file.stem: ".".join([package, *file.relative_to(folder).with_suffix("").parts]) for file in files}
 
 
 def _holds_bool(value: Any) -> bool:

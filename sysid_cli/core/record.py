@@ -1,6 +1,6 @@
 """A recording of a system: simulated or measured."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -16,8 +16,8 @@ Table = dict[str, NDArray[Any]]  # columns of equal length, by name
 class Truth:
     """What only a simulation knows. It serves to score a model, never to fit one."""
 
-    output: Array  # without the noise
-    noise_variance: float = 0.0
+    output: Array  # without the noise: a vector, or rows × outputs
+    noise_variance: float | Array = 0.0  # of each output
     # The weights of u[k], u[k-1], ...: one row for each sample, or a single row if they never change.
     weights: Array | None = None
     plant: Any = None  # the `Plant` that made the record
@@ -27,53 +27,64 @@ class Truth:
 
 @dataclass(frozen=True)
 class Record:
-    """Inputs and an output at equal time steps. NaN marks a missing value."""
+    """Inputs and outputs at equal time steps. NaN marks a missing value."""
 
-    y: Array
+    y: Array  # rows × outputs. A single output may be given as a vector.
     inputs: dict[str, Array] = field(default_factory=dict)
-    output_name: str = "y"
+    outputs: tuple[str, ...] = ("y",)
     time: NDArray[np.datetime64] | None = None
     breaks: tuple[int, ...] = ()  # rows that do not follow on from the row before
     at_rest: bool = False  # every signal was zero before the first row
-    truth: Truth | None = None
     time_name: str | None = None  # the column of times. If it holds plain numbers, `time` is None.
     step: float | None = None  # between its rows: in seconds, or in the unit of those numbers
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "y", self.y.reshape(len(self.y), len(self.outputs)))
 
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def signals(self) -> dict[str, Array]:
+        """The outputs and then the inputs, by name."""
+        return dict(zip(self.outputs, self.y.T, strict=True)) | self.inputs
+
+    def output(self, name: str) -> Array:
+        return self.y[:, self.outputs.index(name)]
+
     def head(self, rows: int) -> Self:
         """The first rows, with nothing left of the others."""
-        truth = self.truth
-        if truth is not None:
-            weights = None if truth.weights is None else truth.weights[:rows]
-            truth = replace(truth, output=truth.output[:rows], weights=weights)
-        return replace(
-            self,
-            y=self.y[:rows],
-            inputs={name: values[:rows] for name, values in self.inputs.items()},
-            time=None if self.time is None else self.time[:rows],
-            breaks=tuple(row for row in self.breaks if row < rows),
-            truth=truth,
-        )
+        return self._taken(slice(rows), [row for row in self.breaks if row < rows], self.at_rest)
 
     def tail(self, first: int) -> Self:
         """The measurements from row `first` on."""
-        return replace(
-            self,
-            y=self.y[first:],
-            inputs={name: values[first:] for name, values in self.inputs.items()},
-            time=None if self.time is None else self.time[first:],
-            breaks=tuple(row - first for row in self.breaks if row > first),
-            at_rest=self.at_rest and first == 0,
-            truth=None,
-        )
+        breaks = [row - first for row in self.breaks if row > first]
+        return self._taken(slice(first, None), breaks, self.at_rest and first == 0)
 
-    def renamed(self, output: str, *inputs: str) -> Self:
-        return replace(self, output_name=output, inputs=dict(zip(inputs, self.inputs.values(), strict=True)))
+    def take(self, rows: Indices) -> Self:
+        """These rows alone, with a break wherever they do not follow on."""
+        breaks = np.flatnonzero((np.diff(rows) != 1) | np.isin(rows[1:], self.breaks)) + 1
+        return self._taken(rows, breaks.tolist(), self.at_rest and 0 in rows[:1])
+
+    def parted_at(self, missing: NDArray[np.bool_]) -> Self:
+        """With a break after each of these rows, so that neither a lag nor a run reaches across them."""
+        after = np.flatnonzero(missing[:-1] & ~missing[1:]) + 1
+        return replace(self, breaks=tuple(sorted({*self.breaks, *after.tolist()}))) if len(after) else self
+
+    def parted_at_gaps(self) -> Self:
+        """A missing value may part two recordings."""
+        return self.parted_at(np.isnan(sum(self.inputs.values(), self.y.sum(axis=1))))
+
+    def renamed(self, outputs: Sequence[str], inputs: Sequence[str]) -> Self:
+        return replace(self, outputs=tuple(outputs), inputs=dict(zip(inputs, self.inputs.values(), strict=True)))
 
     def ages(self) -> Indices:
         """For each row, how many rows of its unbroken stretch come before it."""
         starts = np.zeros(len(self), np.int64)
         starts[list(self.breaks)] = self.breaks
         return np.arange(len(self)) - np.maximum.accumulate(starts)
+
+    def _taken(self, rows: slice | Indices, breaks: list[int], at_rest: bool) -> Self:
+        inputs = {name: values[rows] for name, values in self.inputs.items()}
+        time = None if self.time is None else self.time[rows]
+        return replace(self, y=self.y[rows], inputs=inputs, time=time, breaks=tuple(breaks), at_rest=at_rest)

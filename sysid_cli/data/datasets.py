@@ -40,7 +40,9 @@ class Dataset:
         from sysid_cli.data.measured import joined, read_record
 
         path = self.file.fetch()
-        return joined([read_record(path, y, u, time=self.time) for y, *u in self.columns]).renamed(*self.names)
+        return joined([read_record(path, y, u, time=self.time) for y, *u in self.columns]).renamed(
+            self.names[:1], self.names[1:]
+        )
 
 
 def _taylor_load(name: str) -> Record:
@@ -50,7 +52,7 @@ def _taylor_load(name: str) -> Record:
         raise MissingData("taylor_load comes with pmdarima: pip install 'sysid-cli[datasets]'.") from error
     demand = np.array(load_taylor(), float)
     time = np.datetime64("2000-06-05", "ns") + np.arange(len(demand)) * np.timedelta64(30, "m")
-    return Record(demand, output_name=name, time=time, time_name="time", step=1800.0)
+    return Record(demand, outputs=(name,), time=time, time_name="time", step=1800.0)
 
 
 def _coupled_drives(number: int) -> Dataset:

@@ -30,18 +30,23 @@ class Measurements(NamedTuple):
 
 
 def read_record(
-    data: "Source | Sequence[Source]", y: Choice, u: Choice | Sequence[Choice] = (), **options: Unpack[ReadKeywords]
+    data: "Source | Sequence[Source]",
+    y: Choice | Sequence[Choice],
+    u: Choice | Sequence[Choice] = (),
+    **options: Unpack[ReadKeywords],
 ) -> Record:
-    """The output `y` and the inputs `u`. Several sources are separate recordings, and `rows` applies to each."""
-    return read_measurements(data, y, as_list(u), ReadOptions.of(**options)).record
+    """The outputs `y` and the inputs `u`. Several sources are separate recordings, and `rows` applies to each."""
+    return read_measurements(data, as_list(y), as_list(u), ReadOptions.of(**options)).record
 
 
 def read_measurements(
-    data: "Source | Sequence[Source]", y: Choice, u: list[Choice], options: ReadOptions
+    data: "Source | Sequence[Source]", y: list[Choice], u: list[Choice], options: ReadOptions
 ) -> Measurements:
+    if not y:
+        raise InputError("name at least one output column.")
     records, account, numbering = [], [], []
     for number, source in enumerate(sources := as_sources(data), 1):
-        recording = read_recording(open_tables(source), [y], u, options)
+        recording = read_recording(open_tables(source), y, u, options)
         check_signals(recording, recording.outputs | recording.inputs)
         records.append(as_record(recording))
         account += describe(recording, f" of recording {number}" * (len(sources) > 1))
@@ -60,12 +65,11 @@ def as_list(u: Choice | Sequence[Choice]) -> list[Choice]:
     return [u] if isinstance(u, str | int) else list(u)
 
 
-def as_record(recording: Recording) -> Record:
-    """If no output was read, it is all missing."""
-    [(name, y)] = (recording.outputs or {"y": np.full(len(recording.rows), np.nan)}).items()
-    return Record(
-        y, recording.inputs, name, recording.dates, recording.breaks, time_name=recording.time_name, step=recording.step
-    )
+def as_record(recording: Recording, expected: Sequence[str] = ()) -> Record:
+    """If no output was read, the `expected` ones are all missing."""
+    outputs = recording.outputs or dict.fromkeys(expected, np.full(len(recording.rows), np.nan))
+    signals = np.column_stack(list(outputs.values())), recording.inputs, tuple(outputs)
+    return Record(*signals, recording.dates, recording.breaks, time_name=recording.time_name, step=recording.step)
 
 
 def check_signals(recording: Recording, signals: dict[str, Array]) -> None:

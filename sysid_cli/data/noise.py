@@ -17,7 +17,7 @@ class Noise(Options):
         default=None,
         ge=-300,
         le=300,
-        description="The mean square of each run's noise-free output over the noise variance, in dB.",
+        description="The mean square of each noise-free output over the noise variance, in dB.",
     )
     std: float | None = Field(default=None, ge=0, le=1e100, description="Standard deviation.")
     variance: float | None = Field(default=None, ge=0, description="Variance.")
@@ -35,7 +35,8 @@ class Noise(Options):
     def is_silent(self) -> bool:
         return self.snr_db is None and not self.std and not self.variance
 
-    def variance_for(self, clean: Array) -> float:
+    def variance_for(self, clean: Array) -> Array:
+        """For each output."""
         if self.snr_db is not None:
-            return float(np.mean(np.square(clean))) / 10 ** (self.snr_db / 10)
-        return self.variance or (self.std or 0.0) ** 2
+            return np.mean(np.square(clean), axis=0) / 10 ** (self.snr_db / 10)
+        return np.full(np.shape(clean)[1:], self.variance or (self.std or 0.0) ** 2)

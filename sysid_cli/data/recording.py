@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.record import Array, Indices
-from sysid_cli.core.rows import parse_rows
 from sysid_cli.data.files.cells import BadCell, CellFormat, numbers
 from sysid_cli.data.files.columns import Choice, Located, locate
 from sysid_cli.data.files.tables import DataTable
 from sysid_cli.data.files.times import Dates, Times, date_and_time, times
 from sysid_cli.data.non_samples import closing_totals, error_codes
 from sysid_cli.data.options import ReadOptions
+from sysid_cli.data.rows import parse_rows
 from sysid_cli.data.sampling import averaged, even_grid, held
 
 MAX_LISTED = 12  # runs of rows in one remark

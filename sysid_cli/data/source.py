@@ -36,12 +36,12 @@ class Data(ReadOptions):
         default=None, min_length=1, description="A file, relative to the config, or a list of separate recordings."
     )
     dataset: str | None = Field(default=None, description="A public data set, in place of all the other keys.")
-    y: int | str | None = Field(default=None, description="The output column, by name or by number from 1.")
+    y: list[int | str] = Field(default=[], description="The output column or columns, by name or by number from 1.")
     u: list[int | str] = Field(default=[], description="The input columns. A time series has none.")
     # Read when the config is, and pickled with it, since a worker may have no access to the file.
     _loaded: Loaded = PrivateAttr()
 
-    @field_validator("file", "u", mode="before")
+    @field_validator("file", "y", "u", mode="before")
     @classmethod
     def _from_one(cls, given: Any) -> Any:
         return [given] if isinstance(given, str | int) else given
@@ -57,11 +57,11 @@ class Data(ReadOptions):
             if self.dataset not in DATASETS:
                 raise OptionError(f"unknown data set. {suggest(self.dataset, DATASETS)}", "dataset")
             self._loaded = _dataset(self.dataset, os.environ.get("SYSID_DATA"))
-        elif self.file is None or self.y is None:
+        elif self.file is None or not self.y:
             raise InputError("needs a `file` and its output column `y`, or a `dataset`.")
         else:
             paths = tuple(config_folder(info) / Path(name).expanduser() for name in self.file)
-            self._loaded = _files(paths, self.y, tuple(self.u), self.read_options(), tuple(map(_version, paths)))
+            self._loaded = _files(paths, tuple(self.y), tuple(self.u), self.read_options(), tuple(map(_version, paths)))
         return self
 
     @property
@@ -96,7 +96,7 @@ def _files(paths: tuple[Path, ...], y: Any, u: Any, options: ReadOptions, versio
     from sysid_cli.data.files.tables import split_tab
     from sysid_cli.data.measured import read_measurements
 
-    record, account, _ = read_measurements(paths, y, list(u), options)
+    record, account, _ = read_measurements(paths, list(y), list(u), options)
     sources = [{"name": path.name, "sha256": file_digest(split_tab(path)[0])} for path in paths]
     return Loaded(record, _digest(record), sources, tuple(account))
 
@@ -112,7 +112,7 @@ def _version(path: Path) -> tuple[int, ...]:
 
 
 def _digest(record: Record) -> str:
-    digest = hashlib.sha256(repr((record.output_name, list(record.inputs), record.breaks)).encode())
+    digest = hashlib.sha256(repr((record.outputs, list(record.inputs), record.breaks)).encode())
     for values in (record.y, *record.inputs.values(), *([] if record.time is None else [record.time])):
         digest.update(np.ascontiguousarray(values).view(np.uint8).data)
     return digest.hexdigest()

@@ -19,7 +19,7 @@ UNARY_FUNCTIONS = ("sin", "cos", "tan", "atan", "tanh", "exp", "log", "sqrt", "a
 Variable = tuple[str, int]  # a signal and its lag
 
 
-class Step(NamedTuple):
+class Instruction(NamedTuple):
     """`operation` is an operator, a function, or one of "number", "variable" and "k", which push a value."""
 
     operation: str
@@ -27,25 +27,38 @@ class Step(NamedTuple):
     variable: Variable | None = None
 
 
+class Parsed(NamedTuple):
+    """An output's equation, with lags counted from the sample that it gives."""
+
+    output: str
+    steps: tuple[Instruction, ...]
+
+
 @functools.lru_cache(maxsize=256)
-def parse(text: str) -> tuple[Step, ...]:
-    """The right-hand side, with lags counted from the sample that it gives."""
+def parse_all(texts: tuple[str, ...]) -> tuple[Parsed, ...]:
+    formulas = tuple(map(_parse, texts))
+    outputs = [formula.output for formula in formulas]
+    if len(set(outputs)) < len(outputs):
+        raise InputError("each output needs one equation, with its name on the left: a[k] = ..., and b[k] = ...")
+    for step in (step for formula in formulas for step in formula.steps):
+        if step.variable and step.variable[0] in outputs and step.variable[1] < 1:
+            raise InputError(f"{step.variable[0]} is not in the past where it stands on the right-hand side.")
+    return formulas
+
+
+def _parse(text: str) -> Parsed:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"an equation may have up to {MAX_CHARACTERS:,} characters. Shorten it.")
     left, _, right = " ".join(text.replace("^", "**").replace("−", "-").split()).rpartition("=")
-    lead = 0
-    if left:
-        signal, lag = _variable(_tree(left))
-        if signal != OUTPUT:
-            raise InputError("the left-hand side must be y[k] or y[k+1].")
-        lead = -lag
+    output, lag = _variable(_tree(left)) if left else (OUTPUT, 0)
+    lead = -lag
     # An explicit stack, because a long sum is a deep tree.
     steps, waiting = [], [_tree(right)]
     while waiting:
         step, operands = _step(waiting.pop(), lead)
         steps += step
         waiting += operands
-    return tuple(reversed(steps))
+    return Parsed(output, tuple(reversed(steps)))
 
 
 def _tree(text: str) -> ast.expr:
@@ -58,33 +71,33 @@ def _tree(text: str) -> ast.expr:
         raise InputError("the equation is nested too deeply. Simplify it.") from error
 
 
-def _step(node: ast.expr, lead: int) -> tuple[list[Step], list[ast.expr]]:
+def _step(node: ast.expr, lead: int) -> tuple[list[Instruction], list[ast.expr]]:
     """The node's own steps in reverse order, and its operands."""
     match node:
         case ast.Constant(int(value) | float(value)) if not isinstance(value, bool):
             if not value < 1e308:
                 raise InputError("a number is too large.")
-            return [Step("number", float(value))], []
+            return [Instruction("number", float(value))], []
         case ast.Name("pi"):
-            return [Step("number", math.pi)], []
+            return [Instruction("number", math.pi)], []
         case ast.Name("k"):
-            return [Step("-"), Step("number", lead), Step("k")], []
+            return [Instruction("-"), Instruction("number", lead), Instruction("k")], []
         case ast.Subscript():
             signal, lag = _variable(node)
-            if not (signal == OUTPUT) <= lag + lead <= MAX_LAG:
+            if not 0 <= lag + lead <= MAX_LAG:
                 raise InputError(f"{ast.unparse(node)} is not in the past, or is over {MAX_LAG:,} samples back.")
-            return [Step("variable", variable=(signal, lag + lead))], []
+            return [Instruction("variable", variable=(signal, lag + lead))], []
         case ast.BinOp(left, operator, right) if type(operator) in OPERATORS:
-            return [Step(OPERATORS[type(operator)])], [left, right]
+            return [Instruction(OPERATORS[type(operator)])], [left, right]
         case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
-            return [Step("*"), Step("number", -1.0 if isinstance(sign, ast.USub) else 1.0)], [operand]
+            return [Instruction("*"), Instruction("number", -1.0 if isinstance(sign, ast.USub) else 1.0)], [operand]
         case ast.Call(ast.Name(name), arguments, []):
             if name not in UNARY_FUNCTIONS + BINARY_FUNCTIONS:
                 choices = suggest(name, UNARY_FUNCTIONS + BINARY_FUNCTIONS)
                 raise InputError(f"unknown function '{name}'. {choices} Signals take brackets, as in y[k-1].")
             if len(arguments) != 1 + (name in BINARY_FUNCTIONS):
                 raise InputError(f"{name} takes {'two arguments' if name in BINARY_FUNCTIONS else 'one argument'}.")
-            return [Step(name)], arguments
+            return [Instruction(name)], arguments
         case ast.Name(name):
             raise InputError(f"unknown name '{name}'. A signal needs its time, as in {name}[k-1].")
     raise InputError("only numbers, k, pi, signals such as y[k-1], + - * / ^ and the listed functions are allowed.")

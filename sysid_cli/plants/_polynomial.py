@@ -1,15 +1,15 @@
 """Multiplies an equation out, so that the terms that a model chose can be compared with the true ones."""
 
-from sysid_cli.plants._expression import Step, Variable
+from sysid_cli.plants._expression import Instruction, Variable
 
 MAX_PRODUCTS = 10_000  # in one multiplication
 MAX_POWER = 20
 
-Term = tuple[Variable, ...]  # sorted factors
-Polynomial = dict[Term, float]
+Monomial = tuple[Variable, ...]  # sorted factors
+Polynomial = dict[Monomial, float]
 
 
-def expand(steps: tuple[Step, ...]) -> Polynomial | None:
+def expand(steps: tuple[Instruction, ...]) -> Polynomial | None:
     """The weight of each term. None if the equation is no polynomial, or an enormous one."""
     stack: list[Polynomial] = []
     for step in steps:

@@ -9,18 +9,18 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sysid_cli.core.files import draft_folder
-from sysid_cli.core.quotas import available_cores
-from sysid_cli.core.workers import local_workers
 from sysid_cli.report import figures, tables
+from sysid_cli.report.drawing import Picture, figure_style
 from sysid_cli.report.page import write_page
-from sysid_cli.report.plate import Picture, figure_style
 from sysid_cli.results.format import FIGURES, REPORT, TABLES
 from sysid_cli.results.plotted import install_plots
 from sysid_cli.results.stored import Results
 from sysid_cli.results.verdicts import verdicts
+from sysid_cli.runtime.files import draft_folder
+from sysid_cli.runtime.quotas import available_cores
+from sysid_cli.runtime.workers import local_workers
 
 
 class Report(NamedTuple):
@@ -43,7 +43,7 @@ def build_reports(experiments: Sequence[Results], formats: Sequence[str] = ("png
         ]
         for results, draft, futures in zip(experiments, drafts, drawing, strict=True):
             warning = _warning(results)
-            sheets = [sheet for module in _modules(tables) for sheet in module.make(results)]
+            sheets = [sheet for module in _modules(tables) for sheet in _made(module, results)]
             for sheet in sheets:
                 replace(sheet, caption=f"{warning} {sheet.caption}".lstrip()).save(draft / TABLES)
             values = {"manifest": results.manifest, "warning": warning, "verdicts": verdicts(results), "sheets": sheets}
@@ -65,13 +65,21 @@ def _modules(package: ModuleType) -> list[ModuleType]:
     return sorted(modules, key=lambda module: module.ORDER)
 
 
+def _made(module: ModuleType, results: Results) -> Iterator[Any]:
+    """The figures or tables of one file. Those of one output among several say which."""
+    for view in results.by_output() if getattr(module, "EACH_OUTPUT", False) else [results]:
+        for each in module.make(view):
+            caption = f"Output {view.output}. {each.caption}"
+            yield replace(each, name=f"{each.name}_{view.output}", caption=caption) if view.output else each
+
+
 _read = functools.lru_cache(maxsize=1)(Results)
 
 
 def _draw(folder: Path, drawer: str, target: Path, formats: Sequence[str]) -> list[Picture]:
     with figure_style():
         results, pictures = _read(folder), []
-        for plate in importlib.import_module(drawer).make(results):
+        for plate in _made(importlib.import_module(drawer), results):
             if warning := _warning(results):
                 plate.figure.suptitle(f"{warning}\n{plate.figure.get_suptitle()}".rstrip(), color="#b33a00")
             pictures.append(plate.save(target, formats))

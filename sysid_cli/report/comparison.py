@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from sysid_cli.report.sheet import Sheet
+from sysid_cli.report.tabular import ReportTable
 from sysid_cli.results.estimates import Estimate, estimate
 from sysid_cli.results.format import STATUSES
 from sysid_cli.results.naming import (
@@ -26,7 +26,7 @@ EXPLANATION = (
 )
 
 
-def comparison(results: Results, name: str, caption: str, metrics: Sequence[str]) -> Sheet:
+def comparison(results: Results, name: str, caption: str, metrics: Sequence[str]) -> ReportTable:
     header = [*map(key_title, results.sweep), "identifier", "runs", *map(metric_heading, metrics)]
     first = len(header) - len(metrics)
     rows: list[list[str]] = []
@@ -46,7 +46,9 @@ def comparison(results: Results, name: str, caption: str, metrics: Sequence[str]
         rows.append(row)
         data.append(record)
     bold = {(row, column) for (_, column), found in contenders.items() for row in _best(found)}
-    return Sheet(name, f"{caption} {EXPLANATION}", header, rows, pd.DataFrame(data), range(first, len(header)), bold)
+    return ReportTable(
+        name, f"{caption} {EXPLANATION}", header, rows, pd.DataFrame(data), range(first, len(header)), bold
+    )
 
 
 def _best(found: list[tuple[int, Estimate]]) -> list[int]:

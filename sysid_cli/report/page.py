@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from sysid_cli.core.files import replacing
+from sysid_cli.runtime.files import replacing
 
 
 def write_page(template: str, file: Path, **values: Any) -> None:

@@ -54,7 +54,7 @@ def metric_title(metric: str) -> str:
 
 def in_decibels(metric: str) -> bool:
     """Adaptive filtering states its errors in dB. The other fields do not."""
-    return metric in (*_PREQUENTIAL, "steady_msd")
+    return metric.startswith((*_PREQUENTIAL, "steady_msd"))
 
 
 def decibels(value: float) -> float:

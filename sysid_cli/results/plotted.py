@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
-from sysid_cli.core.files import checksum, replacing
-from sysid_cli.core.locks import locked
 from sysid_cli.results.format import EARLIER, FIGURES, REPORT, TABLES
+from sysid_cli.runtime.files import checksum, replacing
+from sysid_cli.runtime.locks import locked
 
 LISTING = ".plotted.json"
 

@@ -1,14 +1,15 @@
 """Reading an experiment's folder."""
 
+import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from sysid_cli.core.files import checksum
 from sysid_cli.results.format import MANIFEST, Damaged, current, find_experiments, read_manifest, sweep_column
 from sysid_cli.results.naming import headline_metrics
+from sysid_cli.runtime.files import checksum
 
 
 class Results:
@@ -17,6 +18,7 @@ class Results:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         self.manifest = read_manifest(current(self.folder, MANIFEST))
+        self.output: str | None = None  # if it is the view of one of several outputs
         self._tables: dict[str, pd.DataFrame] = {}
         self._groups: dict[str, dict[Any, Any]] = {}
 
@@ -53,6 +55,15 @@ class Results:
     def curves(self) -> pd.DataFrame:
         return self.table("curves")
 
+    def by_output(self) -> list["Results"]:
+        """For each of several outputs, a view in which the models' tables hold its rows alone."""
+        views = {name: copy.copy(self) for point in self.points for name in point.get("outputs", [])}
+        if all(len(point.get("outputs", [])) < 2 for point in self.points):
+            return [self]
+        for name, view in views.items():
+            view.output, view.points = name, [point for point in self.points if name in point["outputs"]]
+        return list(views.values())
+
     def has(self, table: str) -> bool:
         return table in self.manifest["tables"]
 
@@ -73,7 +84,12 @@ class Results:
             keys = [sweep_column(key, renamed) for key in self.sweep]
             groups = table.groupby([*keys, "identifier"], sort=False, dropna=False).indices
             self._groups[name] = {key if self.sweep else (key,): rows for key, rows in groups.items()}
-        return table.iloc[self._groups[name].get((*point["values"].values(), label), [])]
+        rows = table.iloc[self._groups[name].get((*point["values"].values(), label), [])]
+        return (
+            rows[rows["output"] == self.output]
+            if self.output and len(point["outputs"]) > 1 and "output" in rows
+            else rows
+        )
 
 
 def find_results(folder: Path) -> list[Results]:

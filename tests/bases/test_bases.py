@@ -6,16 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import P_LAGS, fit, plant_p, rows_of
+from support import fit, identify, plant_p, rows_of
 
 from sysid_cli.core.basis import Basis
 from sysid_cli.core.errors import InputError
-from sysid_cli.core.interfaces import Identifier
+from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Record
-from sysid_cli.core.sensitivities import SimulationError
-from sysid_cli.core.simulation import simulate
-from sysid_cli.identifiers._refinement import Trainable
 
 BASES = ["linear", "polynomial", "rbf", "neuro_fuzzy", "wavelet"]
 each_basis = pytest.mark.parametrize("basis", BASES)
@@ -29,7 +26,7 @@ def pool(basis, rows=ROWS):
 
 
 def start(settings):
-    return Identifier.model_validate(settings).start(ROWS.columns, np.random.default_rng(0))
+    return SystemIdentifier.model_validate(settings).start(ROWS.columns, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize(
@@ -69,7 +66,7 @@ def test_radial_terms_follow_their_formulas():
 @each_basis
 @pytest.mark.parametrize("options", [{}, {"margin": 0, "constant": False}], ids=str)
 def test_the_restored_and_the_exported_model_predict_the_same(basis, options):
-    identifier = Identifier.model_validate({"kind": "frols", "basis": basis, "terms": 3, **options})
+    identifier = SystemIdentifier.model_validate({"kind": "frols", "basis": basis, "terms": 3, **options})
     model, x = identifier.fit(ROWS, np.random.default_rng(0)), 1.5 * ROWS.x
     restored = identifier.restore(ROWS.columns, json.loads(json.dumps(model.state(), allow_nan=False)))
     limits = (ROWS.y.min(), ROWS.y.max()) if options else (-np.inf, np.inf)
@@ -86,17 +83,17 @@ def test_the_restored_and_the_exported_model_predict_the_same(basis, options):
 
 def test_the_printed_equation_is_rounded_far_below_the_models_error():
     record = plant_p()
-    rows = rows_of(replace(record, y=record.y + 1234.5))
+    rows = rows_of(replace(record, y=record.y[:, 0] + 1234.5))
     model = fit({"kind": "frols", "terms": 6}, rows)
     for exact, tolerance in [(False, 1e-4), (True, 1e-11)]:
         text = model.equation().text(exact).removeprefix("y[k] = ").replace("^", "**")
-        printed = eval(text, {"y": rows.record.y, "u": record.inputs["u"], "k": rows.rows})
+        printed = eval(text, {"y": record.y[:, 0] + 1234.5, "u": record.inputs["u"], "k": rows.rows})
         np.testing.assert_allclose(printed, model.predict(rows.x), rtol=0, atol=tolerance)
 
 
 def test_names_stay_text_in_latex():
     record = plant_p(noise=0)
-    latex = fit("frols", rows_of(Record(record.y, {r"50% \x_{1}": record.inputs["u"]}))).equation().latex()
+    latex = fit("frols", rows_of(Record(record.y[:, 0], {r"50% \x_{1}": record.inputs["u"]}))).equation().latex()
     assert r"0.8\,\text{50\% \textbackslash{}x\_\{1\}}[k-2] + 0.5\,y[k-1]" in latex
 
 
@@ -114,25 +111,13 @@ def test_a_pool_that_is_too_large_is_refused_before_it_is_built(settings, words)
         fit(settings, rows_of(plant_p(), Regressors(y=list(range(1, 11)), u=list(range(1, 11)))))
 
 
-@each_basis
-@pytest.mark.parametrize("constant", [True, False])
-def test_free_run_derivatives_match_finite_differences(basis, constant):
-    model = fit({"kind": "frols", "basis": basis, "terms": 6, "constant": constant}, ROWS)
-    trainable = Trainable.of(model.terms, ROWS, constant)
-    weights = np.linalg.lstsq(trainable.to_user, model.weights, rcond=None)[0]
-    error = SimulationError.of(trainable.model, ROWS, trainable.scaling)
-    free_run = simulate(model, ROWS.record, ROWS.columns, range(2, 203)).y[2:]
-    np.testing.assert_allclose(error.predictions(weights) * trainable.scaling.y_scale, free_run, atol=1e-10)
-    steps = 1e-6 * np.eye(len(weights))
-    differences = [(error.predictions(weights + step) - error.predictions(weights - step)) / 2e-6 for step in steps]
-    np.testing.assert_allclose(next(error.blocks(weights))[0], np.transpose(differences), atol=1e-6)
-
-
 @pytest.mark.parametrize(("gain", "offset"), [(1, 0), (1e-6, 0), (1, 1e6)])
 def test_refinement_removes_the_bias_of_output_noise(gain, offset):
     clean = plant_p(4000, noise=0)
-    rows = rows_of(replace(clean, y=offset + gain * (clean.y + np.random.default_rng(1).normal(0, 0.2, 4000))), P_LAGS)
-    one_step, refined = (fit({"kind": "frols", "terms": 3, "refine": refine}, rows) for refine in (None, "free"))
+    record = replace(clean, y=offset + gain * (clean.y[:, 0] + np.random.default_rng(1).normal(0, 0.2, 4000)))
+    one_step, refined = (
+        identify({"kind": "frols", "terms": 3, "refine": refine}, record).models[0] for refine in (None, "free")
+    )
     assert one_step.weights[1] < 0.46
     assert np.all(np.abs(refined.weights[:3] - [0.8 * gain, 0.5, 0.3]) < 3 * refined.standard_errors[:3])
     assert refined.standard_errors[1] < 0.01
@@ -149,13 +134,15 @@ def test_rls_with_a_basis_is_ridge_regression_on_its_terms():
 @pytest.mark.parametrize("delay", [0, 7])
 @pytest.mark.parametrize("basis", ["polynomial", "rbf", "wavelet"])
 def test_a_filter_with_a_basis_predicts_from_the_past_alone(basis, delay, monkeypatch):
-    monkeypatch.setattr("sysid_cli.core.expansion.BLOCK", 50)
+    monkeypatch.setattr("sysid_cli.identifiers.adaptive._expansion.BLOCK", 50)
     settings = {"kind": "nlms", "output": "tanh", "basis": basis, "calibration": 30}
     stepped, expected = start(settings), np.zeros(len(ROWS))
     for k in range(len(ROWS) - delay):
         expected[k + delay] = stepped.predict(ROWS.x[k + delay][None])[0]
         stepped.learn(ROWS.x[k : k + 1], ROWS.y[k : k + 1])
         if k in (10, 100):
-            stepped = Identifier.model_validate(settings).restore(ROWS.columns, json.loads(json.dumps(stepped.state())))
+            stepped = SystemIdentifier.model_validate(settings).restore(
+                ROWS.columns, json.loads(json.dumps(stepped.state()))
+            )
     assert expected[40:].all()
     np.testing.assert_allclose(start(settings).learn_late(ROWS.x, ROWS.y, delay), expected, atol=1e-12)

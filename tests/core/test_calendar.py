@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sysid_cli.core.errors import InputError
-from sysid_cli.core.lags import Regressors, lagged, regression
+from sysid_cli.core.lags import Regressors, lagged, regressions
 from sysid_cli.core.record import Record
 
 # From before 1970, through a leap year, at every time of day.
@@ -42,7 +42,7 @@ def test_the_usual_weekday_columns_can_give_each_day_its_own_level():
 def test_a_row_without_a_time_is_dropped():
     record = Record(np.zeros(3), time=np.array(["2020-01-01", "NaT", "2020-01-03"], "datetime64[s]"))
     columns = Regressors(calendar=["hour", "weekday", "yearday"]).columns(record)
-    assert regression(record, columns).rows.tolist() == [0, 2]
+    assert regressions(record, columns)[0].rows.tolist() == [0, 2]
 
 
 def test_data_without_a_time_column_is_refused():

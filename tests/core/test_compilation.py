@@ -5,9 +5,9 @@ import pytest
 from manual import call
 from support import ROOT, sysid, write
 
-from sysid_cli.core import fingerprints
 from sysid_cli.core.plugins import Plugin
 from sysid_cli.results.stored import Results
+from sysid_cli.runtime import fingerprints
 
 ONE_FILTER = "{runs: 64, samples: 100, plant: sigmoid_fir, identifiers: {A: {kind: lms, output: tanh}}}"
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from sysid_cli.core import elementary
 from sysid_cli.core.compilation import specialise
-from sysid_cli.core.lanes import numbers, pack
+from sysid_cli.runtime import elementary
+from sysid_cli.runtime.simd import numbers, pack
 
 
 def apply(given, result):

@@ -25,5 +25,5 @@ def test_string_views_are_read_as_text(encoded):
         return pa.chunked_array([pa.DictionaryArray.from_arrays(np.arange(30), texts) if encoded else texts])
 
     record = read_record([{"t": views(STAMPS), "y": views(Y)}], "y", [], time="t")
-    assert np.array_equal(record.y, Y)
+    assert np.array_equal(record.y[:, 0], Y)
     assert np.array_equal(record.time, STAMPS.to_numpy())

@@ -17,7 +17,7 @@ from sysid_cli.core.errors import InputError, MissingData
 from sysid_cli.data import measured
 from sysid_cli.data.datasets import DATASETS
 from sysid_cli.data.downloads import PublishedFile
-from sysid_cli.experiment.plan import load_plan
+from sysid_cli.experiment.config.plan import load_plan
 
 CONTENT = b"u,y\n1,2\n"
 DIGEST = hashlib.sha256(CONTENT).hexdigest()
@@ -94,7 +94,7 @@ def test_each_public_record_at_hand_fits_its_split(name, monkeypatch):
     except MissingData as error:
         pytest.skip(str(error))
     assert DATASETS[name].test.stop <= len(record)
-    assert np.isfinite([record.y, *record.inputs.values()]).all()
+    assert np.isfinite([record.y[:, 0], *record.inputs.values()]).all()
     assert record.breaks == ((1024,) if name == "cascaded_tanks" else ())
 
 
@@ -127,7 +127,7 @@ def test_a_sweep_reads_once_and_workers_need_no_file(tmp_path, monkeypatch):
     (tmp_path / "rig.csv").unlink()
     scenario = pickle.loads(pickle.dumps(plan.points[1].study.scenario))
     assert scenario.case(0).test.rows == range(400, 1000)
-    assert scenario.case(0).test.record.y.tolist() == plant_p().y.tolist()
+    assert scenario.case(0).test.record.y[:, 0].tolist() == plant_p().y[:, 0].tolist()
     assert len(readings) == 1
 
 

@@ -35,7 +35,7 @@ def save(tmp_path):
 
 
 def assert_clean(record):
-    assert_array_equal([*record.inputs.values(), record.y], [U, Y])
+    assert_array_equal([*record.inputs.values(), record.y[:, 0]], [U, Y])
     assert record.breaks == ()
 
 
@@ -162,7 +162,7 @@ def test_newest_first_is_never_modelled_backwards(save, stamps):
 def test_error_codes_are_left_out_and_named(save, code):
     table = TABLE.astype({"y": object})
     table.loc[[0, 40, 41], "y"] = code
-    assert_array_equal(read_record(save(table), "y").y, np.where(np.isin(range(N), [0, 40, 41]), np.nan, Y))
+    assert_array_equal(read_record(save(table), "y").y[:, 0], np.where(np.isin(range(N), [0, 40, 41]), np.nan, Y))
     written = re.search("rows 2, 42-43: 'y' is '(.*)'", account(save(table)))[1]
     assert written == code or float(written) == float(code)
 
@@ -172,8 +172,8 @@ def test_declared_codes_and_levels_that_look_like_codes():
         assert not np.isnan(read_record({"y": np.repeat(levels, 30)}, "y").y).any()
     with pytest.raises(InputError, match=r"level or an error code.*--missing"):
         read_record({"y": np.repeat([-999, 0, 100], 30)}, "y")
-    assert_array_equal(read_record({"y": [1, -1, 2]}, "y", missing=-1).y, [1, np.nan, 2])
-    assert_array_equal(read_record({"y": [1, 2, -999]}, "y", missing="none").y, [1, 2, -999])
+    assert_array_equal(read_record({"y": [1, -1, 2]}, "y", missing=-1).y[:, 0], [1, np.nan, 2])
+    assert_array_equal(read_record({"y": [1, 2, -999]}, "y", missing="none").y[:, 0], [1, 2, -999])
 
 
 def test_compressed_text(tmp_path):
@@ -213,7 +213,7 @@ def test_arrays_in_files(tmp_path, save):
 
 def test_a_mask_and_labview(save):
     masked = np.ma.masked_greater(np.c_[U, Y], 8)
-    assert_array_equal(read_record(masked, 2, 1).y, np.where(Y > 8, np.nan, Y))
+    assert_array_equal(read_record(masked, 2, 1).y[:, 0], np.where(Y > 8, np.nan, Y))
     settings = "Samples\t120\t120\t\nDate\t2024/02/21\t2024/02/21\t\nX0\t0.0\t0.0\t\nDelta_X\t0.1\t0.1\t\n"
     rows = "".join(f"\t{u}\t{y}\n" for u, y in zip(U, Y, strict=True))
     assert_clean(read_record(save(settings + "***End_of_Header***\t\t\t\nX_Value\tu\ty\tComment\n" + rows), "y", "u"))
@@ -224,7 +224,7 @@ def test_a_slow_output_needs_resampling(save):
     with pytest.raises(InputError, match=r"column 'y'.*--resample STEP, such as 300"):
         read_record(file, "y", "u", time="time")
     for record in (read_record(file, "y", "u", resample=5), read_record(file, "y", "u", time="time", resample="5min")):
-        assert_array_equal([record.inputs["u"], record.y], [U[2::5], Y[2::5]])
+        assert_array_equal([record.inputs["u"], record.y[:, 0]], [U[2::5], Y[2::5]])
     assert_array_equal(record.time, WHEN[2::5])
 
 
@@ -235,8 +235,8 @@ def test_resampling_holds_inputs_and_averages_outputs():
     with pytest.raises(InputError, match=r"column 'u'.*--resample"):
         read_record(changes, "y", "u", time="t")
     record = read_record(changes, "y", "u", time="t", resample=1)
-    assert_array_equal([record.inputs["u"], record.y], [steps, Y])
-    assert_allclose(read_record(TABLE, "y", resample=3).y[1:40], Y[2:119].reshape(-1, 3).mean(axis=1))
+    assert_array_equal([record.inputs["u"], record.y[:, 0]], [steps, Y])
+    assert_allclose(read_record(TABLE, "y", resample=3).y[1:40, 0], Y[2:119].reshape(-1, 3).mean(axis=1))
     with pytest.raises(InputError, match=r"uneven.*--resample"):
         read_record(TABLE.assign(time=np.random.default_rng(0).exponential(size=N).cumsum()), "y", time="time")
 
@@ -274,6 +274,6 @@ def test_any_mix_of_ways_to_save_gives_the_same_record_or_names_the_option(tmp_p
     except InputError as error:
         assert "--decimal" in str(error)
         record = read_record(file, *columns, time="time", decimal=decimal)
-    assert_array_equal([*record.inputs.values(), record.y], [u, y])
+    assert_array_equal([*record.inputs.values(), record.y[:, 0]], [u, y])
     assert (record.step, record.breaks) == (step, ())
     assert record.time is None or (record.time == when.floor("s")).all()

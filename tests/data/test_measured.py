@@ -58,7 +58,7 @@ def read(folder, text, *arguments, encoding="utf-8", **options):
 
 
 def values(record):
-    return [*(each.tolist() for each in record.inputs.values()), record.y.tolist()]
+    return [*(each.tolist() for each in record.inputs.values()), record.y[:, 0].tolist()]
 
 
 @pytest.mark.parametrize("name", SAME)
@@ -67,7 +67,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, name):
     if name not in ("R", "pandas index"):
         record = read(tmp_path, SAME[name], "2", 1)
         assert values(record) == [U, Y]
-        assert record.output_name.lower().startswith("level")
+        assert record.outputs[0].lower().startswith("level")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -79,11 +79,11 @@ def test_names_survive_windows_encodings(tmp_path, encoding):
 @pytest.mark.parametrize("title", ["", "Rig log\n", "% made by MATLAB\n", "0,1\n"])
 def test_without_a_header_no_row_is_lost(tmp_path, title):
     record = read(tmp_path, title + BODY, 2, 1)
-    assert (values(record), record.output_name, list(record.inputs)) == ([U, Y], "y", ["u"])
+    assert (values(record), record.outputs[0], list(record.inputs)) == ([U, Y], "y", ["u"])
 
 
 def test_one_column_keeps_its_decimal_commas_and_its_holes(tmp_path):
-    assert_array_equal(read(tmp_path, "y\n1,5\n2\n\n3,25\n", "y").y, [1.5, 2, np.nan, 3.25])
+    assert_array_equal(read(tmp_path, "y\n1,5\n2\n\n3,25\n", "y").y[:, 0], [1.5, 2, np.nan, 3.25])
     assert values(read(tmp_path, "pump,level\n1,5\n3,25\n")) == [[1, 3], [5, 25]]
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sysid_cli.data.signals import Signal
-from sysid_cli.experiment.scenario import Scenario
+from sysid_cli.experiment.config.scenario import Scenario
 
 
 def generate(settings, samples=200_000):
@@ -33,19 +33,19 @@ def test_piecewise_sines_keep_one_clock():
 
 @pytest.mark.parametrize("noise", [{"std": 0.1}, {"variance": 0.01}, {"snr_db": 20}])
 def test_measured_noise_is_what_was_asked(noise):
-    record = Scenario(plant="sigmoid_fir", samples=200_000, noise=noise).case(0).test.record
-    clean = record.truth.output
+    record, _, truth = Scenario(plant="sigmoid_fir", samples=200_000, noise=noise).case(0).test
+    clean = truth.output[:, 0]
     expected = np.mean(clean**2) / 100 if "snr_db" in noise else 0.01
-    assert np.var(record.y - clean) == pytest.approx(expected, rel=0.02)
-    assert record.truth.noise_variance == pytest.approx(expected)
+    assert np.var(record.y[:, 0] - clean) == pytest.approx(expected, rel=0.02)
+    assert truth.noise_variance == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("drift", [None, "random_walk", {"kind": "abrupt", "at": 20}])
 def test_sigmoid_fir_is_the_tanh_of_its_weights(drift):
-    record = Scenario(plant={"kind": "sigmoid_fir", "taps": 3, "drift": drift}, samples=50).case(0).test.record
-    u, h = record.inputs["u"], np.broadcast_to(record.truth.weights, (50, 3))
+    record, _, truth = Scenario(plant={"kind": "sigmoid_fir", "taps": 3, "drift": drift}, samples=50).case(0).test
+    u, h = record.inputs["u"], np.broadcast_to(truth.weights, (50, 3))
     expected = [np.tanh(sum(h[k, lag] * u[k - lag] for lag in range(3) if lag <= k)) for k in range(50)]
-    np.testing.assert_allclose(record.y, expected, atol=1e-14)
+    np.testing.assert_allclose(record.y[:, 0], expected, atol=1e-14)
     assert np.linalg.norm(h[0]) == pytest.approx(1.5)
     changes = np.flatnonzero(np.diff(h[:, 0])) + 1
     assert changes.tolist() == ([] if drift is None else list(range(1, 50)) if drift == "random_walk" else [20])

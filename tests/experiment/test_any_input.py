@@ -12,8 +12,8 @@ from support import SMALL, write
 
 from sysid_cli.cli.main import cli
 from sysid_cli.core.interfaces import Identifier, Plant
-from sysid_cli.experiment.config import Extras, Setup
-from sysid_cli.experiment.evaluation import Evaluation
+from sysid_cli.evaluation.settings import Evaluation
+from sysid_cli.experiment.config.keys import Extras, Setup
 
 BASE = {
     "runs": 2,

@@ -12,11 +12,11 @@ import pytest
 from processes import PLUGIN, Cluster, assert_same, calls, started, wait_for
 from support import ROOT, SMALL, plant_p, sysid, write
 
-from sysid_cli.core.parcels import Packer
-from sysid_cli.core.workers import Workers
-from sysid_cli.experiment.dispatch import Dispatcher, missing_tasks
-from sysid_cli.experiment.plan import load_plan
-from sysid_cli.experiment.store import PieceStore
+from sysid_cli.experiment.config.plan import load_plan
+from sysid_cli.experiment.execution.dispatch import Dispatcher, missing_tasks
+from sysid_cli.experiment.storage.store import BlockStore
+from sysid_cli.runtime.shared_arrays import Packer
+from sysid_cli.runtime.workers import Workers
 
 pytest.importorskip("distributed")
 
@@ -46,7 +46,11 @@ FAMILIES = """
 def write_measurements(folder):
     record = plant_p(10_000)
     np.savetxt(
-        folder / "rig.csv", np.column_stack([record.inputs["u"], record.y]), delimiter=",", header="u,y", comments=""
+        folder / "rig.csv",
+        np.column_stack([record.inputs["u"], record.y[:, 0]]),
+        delimiter=",",
+        header="u,y",
+        comments="",
     )
     write(folder, PLUGIN, "mine.py")
 
@@ -83,7 +87,7 @@ def test_two_workers_give_the_tables_of_one_process_even_if_one_is_killed(tmp_pa
 def test_a_worker_with_other_code_is_refused_by_name_and_a_lost_scheduler_is_told(tmp_path, cluster):
     other = tmp_path / "other"
     shutil.copytree(ROOT / "sysid_cli", other / "sysid_cli")
-    with (other / "sysid_cli/identifiers/nlms.py").open("a") as file:
+    with (other / "sysid_cli/identifiers/adaptive/nlms.py").open("a") as file:
         file.write("# edited\n")
     odd = cluster.worker("odd-one", env=os.environ | {"PYTHONPATH": str(other)})
     arguments = ("run", write(tmp_path, SMALL), "--scheduler", cluster.address)
@@ -162,7 +166,7 @@ class Counting(Workers):
 def test_tasks_in_flight_are_bounded_and_a_record_is_not_sent_with_each(tmp_path):
     write_measurements(tmp_path)
     [point] = load_plan(write(tmp_path, MEASURED), ["runs=100"]).points
-    workers, store, done = Counting(), PieceStore(tmp_path), []
+    workers, store, done = Counting(), BlockStore(tmp_path), []
     Packer().pack(np.ones(10_000), True).open()  # whatever this process held before is dropped
     Dispatcher(workers, store, done.append, print).run(
         missing_tasks([(point.study, point.candidates["Mine"][0].method)], store)

@@ -4,9 +4,9 @@ import pytest
 from support import SMALL, sysid, write
 
 from sysid_cli.core.errors import InputError
-from sysid_cli.experiment.plan import load_plan
-from sysid_cli.experiment.shipped import shipped_configs
-from sysid_cli.experiment.yaml_text import parse
+from sysid_cli.experiment.config.plan import load_plan
+from sysid_cli.experiment.config.shipped import shipped_configs
+from sysid_cli.experiment.config.yaml_text import parse
 
 BASE = textwrap.dedent(SMALL).lstrip()
 

@@ -15,8 +15,8 @@ from support import SMALL, finish, run, sysid, write
 
 import sysid_cli
 from sysid_cli.core.errors import InputError
-from sysid_cli.experiment.plan import load_plan
-from sysid_cli.experiment.runner import run_plan
+from sysid_cli.experiment.config.plan import load_plan
+from sysid_cli.experiment.execution.runner import run_plan
 from sysid_cli.results.stored import Results
 
 CHANGED = "noise.snr_db=10"

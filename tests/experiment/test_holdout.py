@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import P_LAGS, finish, fit, plant_p, rows_of, run
+from support import P_LAGS, finish, fit, plant_p, rows_of, run, run_row_model
 
 from sysid_cli.core.errors import InputError
-from sysid_cli.core.simulation import simulate
-from sysid_cli.experiment.plan import load_plan
-from sysid_cli.experiment.runner import run_plan
+from sysid_cli.experiment.config.plan import load_plan
+from sysid_cli.experiment.execution.runner import run_plan
 from sysid_cli.report.figures import size_paths, term_choices
 from sysid_cli.report.tables import equations, sparsity
 from sysid_cli.results.stored import Results
@@ -54,12 +53,12 @@ def test_a_free_run_that_blows_up_is_diverged_and_keeps_its_one_step_score(tmp_p
 
 def test_a_record_that_starts_far_from_zero_runs_from_its_measured_lags():
     record = plant_p(noise=0)
-    model = fit("frols", rows_of(replace(record, y=record.y + 500)))
-    late = replace(record, y=record.y[700:] + 500, inputs={"u": record.inputs["u"][700:]})
-    blind = replace(late, y=np.where(np.arange(300) < 2, late.y, 499.0))
-    y = simulate(model, blind, P_LAGS.columns(late), range(300)).y
+    model = fit("frols", rows_of(replace(record, y=record.y[:, 0] + 500)))
+    late = replace(record, y=record.y[700:, 0] + 500, inputs={"u": record.inputs["u"][700:]})
+    blind = replace(late, y=np.where(np.arange(300) < 2, late.y[:, 0], 499.0))
+    y = run_row_model(model, blind, P_LAGS.columns(late), range(300)).y
     assert np.isnan(y[:2]).all()
-    np.testing.assert_allclose(y[2:], late.y[2:], rtol=0, atol=1e-9)
+    np.testing.assert_allclose(y[2:], late.y[2:, 0], rtol=0, atol=1e-9)
 
 
 def test_a_fit_that_stops_short_says_so_in_its_trial(tmp_path):

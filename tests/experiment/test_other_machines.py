@@ -9,9 +9,9 @@ import pytest
 from support import SMALL, finish, run, sysid, write
 
 import sysid_cli
-from sysid_cli.core import quotas
 from sysid_cli.core.errors import InputError
-from sysid_cli.experiment.folder import claimed
+from sysid_cli.experiment.storage.folder import claimed
+from sysid_cli.runtime import quotas
 
 SPAWNING = """
     import multiprocessing

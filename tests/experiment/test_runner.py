@@ -4,8 +4,8 @@ import pytest
 from processes import PLUGIN, assert_same
 from support import SMALL, finish, run, sysid, write
 
-from sysid_cli.core.lags import regression
-from sysid_cli.experiment.plan import load_plan
+from sysid_cli.core.lags import regressions
+from sysid_cli.experiment.config.plan import load_plan
 from sysid_cli.results.stored import Results
 
 
@@ -13,15 +13,15 @@ def test_tables_match_a_direct_computation(tmp_path):
     results, [point] = run(tmp_path, SMALL, "runs=11"), load_plan(tmp_path / "trial.yaml").points
     method, curves = point.candidates["RS"][0].method, {"mse": [], "emse": [], "msd": []}
     for number in range(11):
-        record = point.study.scenario.case(number).test.record
-        rows = regression(record, method.regressors.columns(record))
+        record, _, truth = point.study.scenario.case(number).test
+        rows = regressions(record, method.regressors.columns(record))[0]
         model, predictions, weights = method.identifier.start(rows.columns, None), [], []
         for k in range(200):
             weights.append(model.weights.copy())
             predictions.extend(model.learn(rows.x[k : k + 1], rows.y[k : k + 1]))
-        curves["mse"].append((record.y - predictions) ** 2)
-        curves["emse"].append((record.truth.output - predictions) ** 2)
-        curves["msd"].append(((record.truth.weights - weights) ** 2).sum(axis=1))
+        curves["mse"].append((record.y[:, 0] - predictions) ** 2)
+        curves["emse"].append((truth.output[:, 0] - predictions) ** 2)
+        curves["msd"].append(((truth.weights - weights) ** 2).sum(axis=1))
     stored, trials = (results.rows(table, results.points[0], "RS") for table in ("curves", "trials"))
     assert stored["step"].tolist() == list(range(200))
     for name, values in curves.items():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import run, write
 
-from sysid_cli.experiment.scenario import Scenario
+from sysid_cli.experiment.config.scenario import Scenario
 from sysid_cli.report.figures import learning_curves
 from sysid_cli.results.estimates import estimate
 from sysid_cli.results.verdicts import verdicts

@@ -22,7 +22,7 @@ ENDLESS = """
     import os, pathlib
     import numpy as np
     from sysid_cli.core.compilation import kernel
-    from sysid_cli.identifiers import nlms
+    from sysid_cli.identifiers.adaptive import nlms
 
     @kernel
     def spin(x, steps):

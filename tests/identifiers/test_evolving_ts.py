@@ -5,11 +5,11 @@ import pytest
 from support import run
 
 from sysid_cli.core.errors import MissingData
-from sysid_cli.core.interfaces import Identifier
+from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import Column
 from sysid_cli.data.datasets import DATASETS
-from sysid_cli.identifiers._kernel.clusters import shapes
-from sysid_cli.identifiers._kernel.history import MAX_NOTES
+from sysid_cli.identifiers.kernel._clusters import shapes
+from sysid_cli.identifiers.kernel._history import MAX_NOTES
 from sysid_cli.report.figures import clusters as clusters_figure
 from sysid_cli.report.figures import rules as rules_figure
 
@@ -17,7 +17,7 @@ COLUMNS = (Column("a", 0, "input"), Column("b", 0, "input"))
 
 
 def start(**settings):
-    return Identifier.model_validate({"kind": "evolving_ts", **settings}).start(COLUMNS, np.random.default_rng(0))
+    return SystemIdentifier.model_validate({"kind": "evolving_ts", **settings}).start(COLUMNS, np.random.default_rng(0))
 
 
 def cloud(rng, samples, centre, degrees):

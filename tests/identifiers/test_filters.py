@@ -4,15 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sysid_cli.core.filtering import FilterModel
-from sysid_cli.core.interfaces import Identifier
-from sysid_cli.core.lanes import LANES, pack
+from sysid_cli.core.interfaces import SystemIdentifier
+from sysid_cli.runtime.simd import LANES, pack
 
 RLS_KINDS = ["rls", "inverse_rls", "nl_rls", "rs_rls", "iterated_rls"]
 
 
 def start(kind, taps, dtype=np.float64, **options):
-    return FilterModel(Identifier.model_validate({"kind": kind, **options}), taps, dtype)
+    return SystemIdentifier.model_validate({"kind": kind, **options}).weigher(taps, dtype)
 
 
 def data(samples=300, taps=5, norm=1.0, noise=0.02, seed=0, u=None, saturate=True):

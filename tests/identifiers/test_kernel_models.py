@@ -8,7 +8,7 @@ import pytest
 from support import fit, plant_p, rows_of
 
 from sysid_cli.core.errors import InputError
-from sysid_cli.core.interfaces import Identifier, StreamingModel
+from sysid_cli.core.interfaces import StreamingModel, SystemIdentifier
 from sysid_cli.core.lags import Column
 
 EXACT = {"kind": "krls", "adapt_width": False, "threshold": 0, "dependence": 0, "scale": False, "trend": "none"}
@@ -21,7 +21,7 @@ def columns(inputs):
 
 
 def start(settings, inputs=2):
-    return Identifier.model_validate(settings).start(columns(inputs), np.random.default_rng(0))
+    return SystemIdentifier.model_validate(settings).start(columns(inputs), np.random.default_rng(0))
 
 
 def gaussians(a, b, width):
@@ -161,7 +161,7 @@ def test_units_and_offsets_do_not_matter(settings, y_unit, u_unit, offset):
         return rms(fit(settings, rows[:700]).predict(rows.x[700:]) - rows.y[700:]) / rows.y.std()
 
     record = plant_p()
-    moved = replace(record, y=record.y * y_unit + offset, inputs={"u": record.inputs["u"] * u_unit + offset})
+    moved = replace(record, y=record.y[:, 0] * y_unit + offset, inputs={"u": record.inputs["u"] * u_unit + offset})
     assert error(moved) == pytest.approx(error(record), rel=0.01)
 
 
@@ -181,7 +181,7 @@ def test_a_restored_model_goes_on_learning(settings):
     x, y = surface(1500)
     model = start(settings)
     model.learn(x[:1000], y[:1000])
-    restored = Identifier.model_validate(settings).restore(columns(2), json.loads(json.dumps(model.state())))
+    restored = SystemIdentifier.model_validate(settings).restore(columns(2), json.loads(json.dumps(model.state())))
     errors = [rms(each.learn(x[1000:], y[1000:]) - y[1000:]) for each in (model, restored)]
     assert errors[1] == pytest.approx(errors[0], rel=0.1)
 

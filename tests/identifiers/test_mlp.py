@@ -9,15 +9,13 @@ import numpy as np
 import pytest
 from scipy.optimize import least_squares
 from scipy.signal import lfilter
-from support import fit, plant_p, rows_of, run
+from support import fit, mse, plant_p, rows_of, run, run_row_model
 
-from sysid_cli.core.errors import Diverged, InputError
+from sysid_cli.core.errors import Diverged
 from sysid_cli.core.interfaces import Plant
 from sysid_cli.core.lags import Regressors
-from sysid_cli.core.metrics import mse
 from sysid_cli.core.record import Record
-from sysid_cli.core.simulation import simulate
-from sysid_cli.identifiers.mlp import Mlp
+from sysid_cli.identifiers.neural.mlp import Mlp
 
 SMALL = {"kind": "mlp", "hidden": [4], "epochs": 20}
 FIRST_ORDER = Regressors(y=[1], u=[1])
@@ -68,7 +66,7 @@ def test_free_run_training_finds_the_output_error_fit_where_one_step_training_is
 def test_units_and_offsets_do_not_matter(options, y_scale, u_scale, offset):
     record = plant_p(400)
     rows = rows_of(record)
-    moved = rows_of(Record(y_scale * record.y + offset, {"u": u_scale * record.inputs["u"] + offset}))
+    moved = rows_of(Record(y_scale * record.y[:, 0] + offset, {"u": u_scale * record.inputs["u"] + offset}))
     expected = error(fit(SMALL | options, rows), rows)
     assert error(fit(SMALL | options, moved), moved) / y_scale**2 == pytest.approx(expected, rel=1e-3)
 
@@ -81,8 +79,8 @@ def test_a_known_input_is_added_with_its_gain_however_large_it_is():
 
 def test_training_stops_at_its_goal():
     model = fit(SMALL | {"goal": 1e-4, "scale": 20, "epochs": 200}, rows := textbook(300, 0))
-    assert model.history[-1].mse <= 1e-4 < model.history[-2].mse
-    assert error(model, rows) == pytest.approx(400 * model.history[-1].mse)
+    assert model.history[-1].mse <= 400 * 1e-4 < model.history[-2].mse
+    assert error(model, rows) == pytest.approx(model.history[-1].mse)
 
 
 @pytest.mark.parametrize("remedy", [{"validation": 0.3}, {"decay": 10}, {"decay": "auto"}], ids=str)
@@ -92,20 +90,11 @@ def test_early_stopping_and_decay_each_prevent_overfitting(remedy):
     assert error(fit(unchecked | remedy, train), test) < 0.08 < error(fit(unchecked, train), test)
 
 
-def test_going_on_from_a_model_lowers_its_error_and_leaves_it_alone():
-    rows, identifier = textbook(600, 0), Mlp(hidden=[6], epochs=10)
-    first = identifier.fit(rows[:200], np.random.default_rng(0))
-    before = error(first, rows)
-    assert error(identifier.fit_from(first, rows), rows) < before == error(first, rows)
-    with pytest.raises(InputError, match="other layers"):
-        Mlp(hidden=[5]).fit_from(first, rows)
-
-
 @pytest.mark.parametrize(("margin", "below", "above"), [(0.25, 0.25, 0.25), ([0.5, 0], 0.5, 0)])
 def test_a_margin_holds_a_free_run_near_the_training_range(margin, below, above):
     record = plant_p(300)
     model = fit(SMALL | {"margin": margin}, rows := rows_of(record))
-    y = simulate(model, replace(record, inputs={"u": 100 * record.inputs["u"]}), rows.columns, range(300)).y
+    y = run_row_model(model, replace(record, inputs={"u": 100 * record.inputs["u"]}), rows.columns, range(300)).y
     low, high, span = rows.y.min(), rows.y.max(), np.ptp(rows.y)
     assert (np.nanmin(y), np.nanmax(y)) == pytest.approx((low - below * span, high + above * span))
 

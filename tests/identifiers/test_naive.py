@@ -1,18 +1,17 @@
 import numpy as np
 import pytest
-from support import fit, rows_of
+from support import fit, rows_of, run_row_model
 
-from sysid_cli.core.interfaces import Identifier
+from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Record
-from sysid_cli.core.simulation import simulate
 
 RAMP = Record(np.arange(100.0))
 WEEKLY = {"kind": "seasonal_naive", "period": 7}
 
 
 def rows_for(settings, ahead=1):
-    return rows_of(RAMP, Identifier.model_validate(settings).regressors(Regressors(y=[2, 3], ahead=ahead)))
+    return rows_of(RAMP, SystemIdentifier.model_validate(settings).regressors(Regressors(y=[2, 3], ahead=ahead)))
 
 
 @pytest.mark.parametrize(
@@ -26,5 +25,5 @@ def test_a_baseline_repeats_the_latest_value_that_it_may_know(settings, ahead, a
 
 def test_in_free_run_the_last_season_repeats():
     rows = rows_for(WEEKLY)
-    y = simulate(fit(WEEKLY, rows), RAMP, rows.columns, range(50, 71)).y
-    np.testing.assert_array_equal(y[50:71], np.tile(RAMP.y[43:50], 3))
+    y = run_row_model(fit(WEEKLY, rows), RAMP, rows.columns, range(50, 71)).y
+    np.testing.assert_array_equal(y[50:71], np.tile(RAMP.y[43:50, 0], 3))

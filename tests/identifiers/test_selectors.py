@@ -11,9 +11,9 @@ from support import fit, plant_p, rows_of
 from sysid_cli.core.basis import Basis
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Record
-from sysid_cli.identifiers import _pool
-from sysid_cli.identifiers._pool import Pool
-from sysid_cli.identifiers._selection import select
+from sysid_cli.identifiers.sparse import _pool
+from sysid_cli.identifiers.sparse._pool import Pool
+from sysid_cli.identifiers.sparse._selection import select
 
 SELECTORS = ["lar", "fb_lar", "lasso", "frols", "two_stage"]
 CUBIC = {"kind": "polynomial", "degree": 3}
@@ -164,7 +164,7 @@ def test_the_relative_error_does_not_depend_on_units(kind, basis):
     record = plant_p()
 
     def error(y_gain, u_gain, offset):
-        rows = rows_of(Record(record.y * y_gain + offset, {"u": record.inputs["u"] * u_gain + offset}))
+        rows = rows_of(Record(record.y[:, 0] * y_gain + offset, {"u": record.inputs["u"] * u_gain + offset}))
         return mse(fit({"kind": kind, "basis": basis, "terms": 8}, rows[:700]), rows[700:]) / y_gain**2
 
     changed = [error(1e-6, 1e-6, 0), error(1e6, 1e6, 0), error(1, 1e4, 0), error(1, 1, 1e6)]
@@ -173,9 +173,9 @@ def test_the_relative_error_does_not_depend_on_units(kind, basis):
 
 def test_the_equation_is_in_the_users_units():
     record = plant_p(noise=0)
-    rows = rows_of(Record(1e-6 * record.y, {"u": 1e4 * record.inputs["u"]}))
+    rows = rows_of(Record(1e-6 * record.y[:, 0], {"u": 1e4 * record.inputs["u"]}))
     assert fit("frols", rows).equation().text() == "y[k] = 8e-11*u[k-2] + 0.5*y[k-1] + 3e-05*y[k-1]*u[k-1]"
-    shifted = fit("frols", rows_of(replace(record, y=record.y + 1e6))).equation().text()
+    shifted = fit("frols", rows_of(replace(record, y=record.y[:, 0] + 1e6))).equation().text()
     assert shifted == "y[k] = 0.8*u[k-2] + 0.5*(y[k-1] - 1000000) + 0.3*(y[k-1] - 1000000)*u[k-1] + 1000000"
 
 
@@ -202,7 +202,7 @@ def test_the_path_holds_the_model_that_each_size_would_give(kind):
     path = fit({"kind": kind, "basis": CUBIC, "max_terms": 8}, rows[:600]).path
     assert path.sizes == list(range(9))
     np.testing.assert_allclose(path.errors(rows[600:]), [mse(path.model(size), rows[600:]) for size in path.sizes])
-    np.testing.assert_allclose(path.table(rows)["train_mse"], path.errors(rows[:600]))
+    np.testing.assert_allclose(path.training_errors(), path.errors(rows[:600]))
     direct = fit({"kind": kind, "basis": CUBIC, "terms": 6}, rows[:600])
     assert weights_of(path.model(6)) == pytest.approx(weights_of(direct))
 
@@ -223,7 +223,7 @@ def test_each_way_to_stop_takes_the_size_that_it_defines():
 @pytest.mark.parametrize("settings", [{"kind": "lar", "terms": 5, "refit": True}, {"kind": "least_squares"}], ids=str)
 def test_weights_and_standard_errors_are_those_of_a_direct_regression(settings, constant):
     record = plant_p(noise=0.1)
-    rows = rows_of(replace(record, y=record.y + 2))
+    rows = rows_of(replace(record, y=record.y[:, 0] + 2))
     model = fit(settings | {"basis": "polynomial", "constant": constant}, rows)
     values, table = model.term_values(rows.x)[:, : len(model.terms) + constant], model.equation().table()
     weights, [sse], *_ = np.linalg.lstsq(values, rows.y, rcond=None)

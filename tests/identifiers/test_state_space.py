@@ -3,15 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.signal import lfilter
-from support import fit, plant_p, rows_of
+from support import identify, plant_p
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Record
-from sysid_cli.core.run_error import BLOCK
-from sysid_cli.core.simulation import one_step, simulate
-from sysid_cli.identifiers._state_equations import Shape, StateError
-from sysid_cli.identifiers.state_space import StateSpace
+from sysid_cli.core.rollout import simulate
+from sysid_cli.identifiers.state.state_space import StateSpace
 
 LAGS = Regressors(y=list(range(1, 9)), u=list(range(9)))
 SMALL = {"kind": "state_space", "states": 2, "units": 3}
@@ -22,7 +20,7 @@ def filtered(u):
 
 
 def free_run(model, record, rows, horizon=None):
-    return simulate(model, record, model.columns, rows, horizon).y[rows.start : rows.stop]
+    return simulate(model, record, rows, horizon).y[rows.start : rows.stop, 0]
 
 
 def disturbed(samples=1500):
@@ -31,23 +29,10 @@ def disturbed(samples=1500):
     return Record(filtered(u) + lfilter([0.05], [1, -1.2, 0.5], e), {"u": u})
 
 
-@pytest.mark.parametrize(("horizon", "feedback"), [(None, False), (None, True), (37, True)])
-def test_its_derivatives_match_differences_across_blocks_and_at_its_bounds(horizon, feedback):
-    rng, shape, count = np.random.default_rng(0), Shape(3, 2, 4, 0.3, feedback), 2 * BLOCK + 11
-    bounds = np.array([[-0.6, -9, -9, -0.5], [9, 9, 9, 0.7]])
-    error = StateError(rng.standard_normal((count, 6)), np.zeros(count), np.arange(count), shape, bounds)
-    error, weights = error.restarted(horizon), 0.25 * rng.standard_normal(shape.size)
-    assert 0.02 < np.isin(error.predictions(weights), bounds[:, -1]).mean() < 0.9
-    jacobian = np.concatenate([block.copy() for block, _ in error.blocks(weights)])
-    steps = 1e-7 * np.eye(shape.size)
-    numeric = [(error.predictions(weights + step) - error.predictions(weights - step)) / 2e-7 for step in steps]
-    np.testing.assert_allclose(jacobian, np.transpose(numeric), atol=1e-6)
-
-
 @pytest.mark.parametrize("samples", [600, 9000])
 def test_without_corners_it_finds_the_poles_of_a_linear_plant_under_heavy_noise(samples):
     u, e = np.random.default_rng(1).standard_normal((2, samples))
-    model = fit(SMALL | {"units": 0}, rows_of(Record(filtered(u) + 0.3 * e, {"u": u}), LAGS))
+    model = identify(SMALL | {"units": 0}, Record(filtered(u) + 0.3 * e, {"u": u}), LAGS)
     dynamics = model.shape.matrices(model.weights)[1][:2, :2]
     np.testing.assert_allclose(np.poly(dynamics), [1, -1.2, 0.5], atol=1.5 / samples**0.5)
 
@@ -57,15 +42,15 @@ def test_it_learns_a_corner_between_two_filters_in_any_units(gain, offset):
     u = np.random.default_rng(0).standard_normal(1500)
     y = lfilter([0, 0.4], [1, -0.6], np.minimum(filtered(u), 0.3))
     record = Record(gain * y + offset, {"u": u / gain + offset})
-    model = fit(SMALL | {"states": 3, "rounding": 0.1}, rows_of(record.head(1000), LAGS))
-    assert np.std(free_run(model, record, range(1000, 1500)) - record.y[1000:]) < 0.03 * np.std(record.y)
+    model = identify(SMALL | {"states": 3, "rounding": 0.1}, record.head(1000), LAGS)
+    assert np.std(free_run(model, record, range(1000, 1500)) - record.y[1000:, 0]) < 0.03 * np.std(record.y[:, 0])
 
 
 @pytest.mark.parametrize("order", [{"states": 2}, {"states": 1, "feedback": True}])
 def test_measurements_correct_the_state_down_to_the_innovations(order):
     record, delayed = disturbed(), Regressors(y=LAGS.y, u=LAGS.y)
-    model, rows = fit(SMALL | {"units": 0} | order, rows_of(record.head(1000), delayed)), range(1000, 1500)
-    errors = [np.std(free_run(model, record, rows, horizon) - record.y[1000:]) for horizon in (1, 3, None)]
+    model, rows = identify(SMALL | {"units": 0} | order, record.head(1000), delayed), range(1000, 1500)
+    errors = [np.std(free_run(model, record, rows, horizon) - record.y[1000:, 0]) for horizon in (1, 3, None)]
     assert errors == sorted(errors)
     assert errors[0] == pytest.approx(0.05, rel=0.1)
 
@@ -73,37 +58,31 @@ def test_measurements_correct_the_state_down_to_the_innovations(order):
 @pytest.mark.parametrize("horizon", [None, 1, 7])
 def test_no_run_sees_a_measurement_from_its_start_onwards(horizon):
     record = disturbed(400)
-    model, changed = fit(SMALL, rows_of(record, LAGS)), replace(record, y=record.y + 5 * (np.arange(400) >= 300))
+    model, changed = identify(SMALL, record, LAGS), replace(record, y=record.y[:, 0] + 5 * (np.arange(400) >= 300))
     runs = [free_run(model, each, range(300, 400), horizon)[:horizon] for each in (record, changed)]
     np.testing.assert_array_equal(*runs)
 
 
 def test_each_short_run_equals_a_free_run_from_its_start():
     record = disturbed(400)
-    model = fit(SMALL, rows_of(record, LAGS))
+    model = identify(SMALL, record, LAGS)
     alone = [free_run(model, record, range(start, start + 10)) for start in range(300, 400, 10)]
     np.testing.assert_allclose(free_run(model, record, range(300, 400), 10), np.concatenate(alone), atol=1e-12)
 
 
 def test_no_state_is_carried_over_a_break():
     record = disturbed(600)
-    model = fit(SMALL, both := rows_of(replace(record, breaks=(300,)), LAGS))
-    second = one_step(model, rows_of(record.tail(300), LAGS))
-    np.testing.assert_allclose(one_step(model, both)[-len(second) :], second, atol=1e-12)
-
-
-def test_it_fits_rows_of_which_none_follows_another():
-    rows = rows_of(plant_p(300), Regressors(y=[1], u=[2]))[::2]
-    assert np.isfinite(one_step(fit(SMALL | {"states": 5}, rows), rows)).all()
+    model, second = identify(SMALL, both := replace(record, breaks=(300,)), LAGS), record.tail(300)
+    np.testing.assert_allclose(free_run(model, both, range(600), 1)[300:], free_run(model, second, range(300), 1))
 
 
 @pytest.mark.parametrize("lags", [{"y": [1, 2]}, {"y": [2], "u": [1]}])
 def test_it_needs_the_last_output_and_an_input(lags):
     with pytest.raises(InputError, match="needs the last output and an input"):
-        fit(SMALL, rows_of(plant_p(100), Regressors(**lags)))
+        identify(SMALL, plant_p(100), Regressors(**lags))
 
 
 def test_weights_of_another_shape_are_refused():
-    rows = rows_of(disturbed(200), LAGS)
+    model = identify(SMALL, disturbed(200), LAGS)
     with pytest.raises(InputError, match="do not fit"):
-        StateSpace(states=2, units=4).restore(rows.columns, fit(SMALL, rows).state())
+        StateSpace(states=2, units=4).load(model.columns, model.outputs, model.state())

@@ -1,5 +1,4 @@
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,8 +8,8 @@ from support import fit, rows_of
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Record
-from sysid_cli.core.scaling import Scaling
-from sysid_cli.identifiers.wiener import _Error
+from sysid_cli.estimation.scaling import Scaling
+from sysid_cli.identifiers.block_oriented._wiener_filter import WienerStructure
 
 LAGS = Regressors(u=list(range(41)))
 
@@ -29,15 +28,14 @@ def test_it_learns_a_filter_behind_a_sensor_that_hides_it(curve, gain, offset):
     assert np.std(model.predict(data.x[500:]) - data.y[500:]) < 0.03 * np.std(data.y)
 
 
-def test_its_slope_matches_finite_differences():
+def test_the_derivatives_of_its_impulse_response_match_finite_differences():
     data = rows(np.abs)
-    error = _Error.of(data, Scaling.of(data), 3)
-    weights = error.start(2, np.random.default_rng(1)) * 1.05
-    owners = np.array([[column.signal == name for name in "uw"] for column in data.columns], float)
-    error, weights = replace(error, owners=owners), np.append(weights, [0.1, -0.2, 0.3, 0.2])
+    structure = WienerStructure.of(data.columns, Scaling.of(data), 3, 2)
+    structure, weights = structure.with_input_curves(structure.start(data, np.random.default_rng(1)))
+    weights[-4:] = 0.1, -0.2, 0.3, 0.2
     steps = 1e-7 * np.eye(len(weights))
-    numeric = [(error.mse(weights + step) - error.mse(weights - step)) / 2e-7 for step in steps]
-    np.testing.assert_allclose(-2 * error.normal_equations(weights)[1], numeric, rtol=1e-4, atol=1e-6)
+    numeric = [(structure.theta(weights + step) - structure.theta(weights - step)) / 2e-7 for step in steps]
+    np.testing.assert_allclose(structure.jacobian(weights).T, numeric, rtol=1e-4, atol=1e-6)
 
 
 def test_its_code_predicts_the_same():

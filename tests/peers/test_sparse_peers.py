@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from support import fit, plant_p, rows_of
+from support import fit, plant_p, rows_of, run_row_model
 
 from sysid_cli.core.basis import Basis
-from sysid_cli.core.simulation import simulate
 
 pytestmark = pytest.mark.peers
 CUBIC = {"kind": "polynomial", "degree": 3}
@@ -18,7 +17,7 @@ def test_frols_has_the_terms_weights_and_free_run_of_sysidentpy(seed):
     from sysidentpy.parameter_estimation import LeastSquares
 
     record = plant_p(noise=0.05, seed=seed)
-    rows, u, y = rows_of(record), record.inputs["u"][:, None], record.y[:, None]
+    rows, u, y = rows_of(record), record.inputs["u"][:, None], record.y[:, None, 0]
     settings = {"order_selection": False, "basis_function": Polynomial(3), "estimator": LeastSquares()}
     # Its constant is a candidate like any other, so the two paths are the same only until it is chosen.
     size = [*FROLS(ylag=2, xlag=2, n_terms=8, **settings).fit(X=u, y=y).pivv[:8], 0].index(0)
@@ -32,7 +31,7 @@ def test_frols_has_the_terms_weights_and_free_run_of_sysidentpy(seed):
     assert ours.terms.factors() == their_terms
     np.testing.assert_allclose(ours.weights[:-1], theirs.theta[:, 0], rtol=1e-8)
     np.testing.assert_allclose(ours.contributions[:-1], theirs.err[:size], rtol=1e-6)
-    free_run = simulate(ours, record, rows.columns, range(2, len(y))).y
+    free_run = run_row_model(ours, record, rows.columns, range(2, len(y))).y
     np.testing.assert_allclose(free_run[2:], theirs.predict(X=u, y=y[:2])[2:, 0], atol=1e-9)
 
 

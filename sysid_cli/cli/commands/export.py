@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from sysid_cli.core.errors import InputError
-from sysid_cli.core.files import replacing
+from sysid_cli.runtime.files import replacing
 
 
 @click.command("export")
@@ -18,7 +18,7 @@ def command(model_file: Path, to: str, equation: bool, name: str, out: Path | No
 
     MODEL is a model.json from `sysid fit`, or its folder.
     """
-    from sysid_cli.autofit.model import FittedModel
+    from sysid_cli.fitted.model import FittedModel
 
     model = FittedModel.load(model_file)
     text = (model.readable() if equation else model).export(to, name)

@@ -9,14 +9,14 @@ from sysid_cli.cli.columns import align
 from sysid_cli.cli.data_options import data_options
 
 if TYPE_CHECKING:
-    from sysid_cli.autofit.model import FittedModel
+    from sysid_cli.fitted.model import FittedModel
 
 WIDTH = 110
 
 
 @click.command("fit")
 @click.argument("data", metavar="DATA...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@data_options(output_required=False)
+@data_options()
 @click.option("--horizon", metavar="K", type=int,
               help="Rank by the error of runs of K steps.  [default: free run; 1 without inputs]")  # fmt: skip
 @click.option(
@@ -33,11 +33,11 @@ def command(data: tuple[Path, ...], out: Path | None, jobs: int | None, **option
     fit.yaml of an earlier fit, to repeat that.
     """
     is_config = len(data) == 1 and data[0].suffix.lower() in (".yaml", ".yml")
-    if not is_config and options["y"] is None:
+    if not is_config and not options["y"]:
         raise click.UsageError("Missing option '-y': the column to predict.")
-    from sysid_cli.autofit.fitting import fit
-    from sysid_cli.autofit.output import earlier_fits
-    from sysid_cli.autofit.recipe import FILE_NAME, arguments_in
+    from sysid_cli.search.fitting import fit
+    from sysid_cli.search.outcome.config import FILE_NAME, arguments_in
+    from sysid_cli.search.outcome.folder import earlier_fits
 
     arguments = arguments_in(data[0]) if is_config else {"data": data}
     arguments |= {name: value for name, value in options.items() if value not in (None, ())}
@@ -53,12 +53,12 @@ def command(data: tuple[Path, ...], out: Path | None, jobs: int | None, **option
 
 
 def _describe(model: "FittedModel") -> list[str]:
-    from sysid_cli.autofit import tables
+    from sysid_cli.search.outcome import tables
 
     board, terms = tables.leaderboard(model), tables.terms(model)
     rows = [[_cut(cell) for cell in row] for row in board.rows]
     lines = [textwrap.fill(board.caption, WIDTH), "", *align([board.header, *rows], board.numeric), ""]
-    lines += [tables.equation_of(model).text(), "", *align([terms.header, *terms.rows], terms.numeric), ""]
+    lines += [tables.equation_text(model), "", *align([terms.header, *terms.rows], terms.numeric), ""]
     failed = [test["against"] for test in model.about["residual_tests"] if not test["passes"]]
     verdict = f"are correlated with {', '.join(failed)}" if failed else "pass the correlation tests"
     notes = [f"The one-step residuals {verdict}.", *model.about["notes"]]

@@ -14,7 +14,7 @@ def command(folder: Path, formats: tuple[str, ...]) -> None:
     DIR is one experiment's folder, or a folder of them. A run that has not finished is plotted as far as it has
     come, into the folder `unfinished`.
     """
-    from sysid_cli.experiment.unfinished import snapshot
+    from sysid_cli.experiment.storage.unfinished import snapshot
     from sysid_cli.report.build import build_reports
     from sysid_cli.results.format import MANIFEST, PENDING, current, find_experiments
     from sysid_cli.results.plotted import results_lock

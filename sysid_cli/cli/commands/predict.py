@@ -8,13 +8,13 @@ from sysid_cli.cli.data_options import data_options
 from sysid_cli.core.errors import InputError
 
 if TYPE_CHECKING:
-    from sysid_cli.autofit.prediction import Prediction
+    from sysid_cli.fitted.prediction import Prediction
 
 
 @click.command("predict")
 @click.argument("model_file", metavar="MODEL", type=click.Path(path_type=Path))
 @click.argument("data", type=click.Path(path_type=Path))
-@data_options(output_required=False)
+@data_options()
 @click.option("--init", type=click.IntRange(0), metavar="N",
               help="Start from the first N measured outputs.  [default: as many as the lags need]")  # fmt: skip
 @click.option("--horizon", type=click.IntRange(1), metavar="K", help="Restart from measurements every K rows.")
@@ -28,7 +28,7 @@ def command(model_file: Path, data: Path, forecast: int, equation: bool, out: Pa
     MODEL is a model.json from `sysid fit`, or its folder. It runs free unless --horizon is given. Columns default
     to those that it was fitted on.
     """
-    from sysid_cli.autofit.model import FittedModel
+    from sysid_cli.fitted.model import FittedModel
 
     if out.exists() and any(each.exists() and out.samefile(each) for each in (data, model_file)):
         raise InputError(f"--out {out} would overwrite what is being read. Choose another name.")
@@ -49,15 +49,18 @@ def _summary(prediction: "Prediction", forecast: int) -> Iterator[str]:
 
     rows, horizon = prediction.rows[prediction.init : len(prediction.rows) - forecast], prediction.horizon
     way = "Free run" if horizon is None else "One-step prediction" if horizon == 1 else f"{horizon}-step prediction"
-    yield f"{way} of '{prediction.record.output_name}', rows {rows.start}:{rows.stop}"
+    yield f"{way} of {', '.join(map(repr, prediction.record.outputs))}, rows {rows.start}:{rows.stop}"
     if prediction.diverged_at is not None:
         yield f"The model diverged at row {prediction.diverged_at}. There is no score, and no prediction from there on."
     elif scored := prediction.scored.sum():
-        relative = "" if np.isnan(prediction.ndei) else f", NDEI {prediction.ndei:.3g}"
-        yield f"RMSE {prediction.rmse:.4g}{relative}, over {scored:,} measured rows"
+        outputs = prediction.record.outputs
+        for name, rmse, ndei in zip(outputs, np.ravel(prediction.rmse), np.ravel(prediction.ndei), strict=True):
+            which, relative = f"{name}: " * (len(outputs) > 1), "" if np.isnan(ndei) else f", NDEI {ndei:.3g}"
+            yield f"{which}RMSE {rmse:.4g}{relative}, over {scored:,} measured rows"
     else:
         yield "No predicted row has a measurement, so there is no score."
-    if prediction.diverged_at is None and (lost := np.isnan(prediction.values[prediction.init :]).sum()):
+    lost = np.isnan(prediction.values[prediction.init :]).sum() // len(prediction.record.outputs)
+    if prediction.diverged_at is None and lost:
         yield f"{lost:,} rows at gaps in the data have no prediction. After a gap it starts again from measurements."
     if prediction.held:
         yield f"The lags reach {prediction.held} steps before the data, so the first row's values stood in there."

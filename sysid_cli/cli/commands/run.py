@@ -32,10 +32,10 @@ def command(
     CONFIG is a YAML file, or the name of a shipped config (see `sysid list`). Finished work is reused.
     """
     from sysid_cli.cli.summary import describe_plan, describe_run, has_failures
-    from sysid_cli.experiment.folder import check_usable
-    from sysid_cli.experiment.memory import affordable_jobs
-    from sysid_cli.experiment.plan import load_plan
-    from sysid_cli.experiment.runner import run_plan
+    from sysid_cli.experiment.config.memory import affordable_jobs
+    from sysid_cli.experiment.config.plan import load_plan
+    from sysid_cli.experiment.execution.runner import run_plan
+    from sysid_cli.experiment.storage.folder import check_usable
 
     if scheduler is not None and (jobs or not scheduler.strip()):
         raise InputError("--scheduler needs an address, as tcp://HOST:8786, and no -j: the cluster has the workers.")

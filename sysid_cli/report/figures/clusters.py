@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sysid_cli.report.drawing import ReportFigure, line_style, panels
 from sysid_cli.report.escaping import for_plot
-from sysid_cli.report.plate import Plate, line_style, panels
 from sysid_cli.results.naming import describe
 from sysid_cli.results.stored import Results
 
 ORDER = 41
+EACH_OUTPUT = True
 MAX_PANELS = 6
 
 
-def make(results: Results) -> Iterator[Plate]:
+def make(results: Results) -> Iterator[ReportFigure]:
     if not results.has("clusters"):
         return
     point = results.points[0]
@@ -37,4 +38,4 @@ def make(results: Results) -> Iterator[Plate]:
     caption = "The rules' clusters at the end of the first run"
     caption += f", at {describe(point['values'])}," if point["values"] else ","
     caption += " over the samples learnt. Each ellipse is two standard deviations, projected onto two regressors."
-    yield Plate("clusters", caption, figure)
+    yield ReportFigure("clusters", caption, figure)

@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
 
-from sysid_cli.core.metrics import bin_starts
 from sysid_cli.core.record import Array, Indices
-from sysid_cli.report.plate import Plate, add_legend, line_style, panels, point_title, sub_grid
+from sysid_cli.report.drawing import ReportFigure, add_legend, line_style, panels, point_title, sub_grid
+from sysid_cli.results.bins import bin_starts
 from sysid_cli.results.estimates import band, changes_of, noise_floor
 from sysid_cli.results.stored import Results
 
@@ -24,7 +24,7 @@ CURVES = {
 }
 
 
-def make(results: Results) -> Iterator[Plate]:
+def make(results: Results) -> Iterator[ReportFigure]:
     streamed = [point for point in results.points if point["protocol"] == "prequential"]
     if not streamed:
         return
@@ -51,7 +51,7 @@ def make(results: Results) -> Iterator[Plate]:
             caption += f" {smoothing}"
         if len(points) < len(streamed):
             caption += f" {len(points)} of the {len(streamed)} sweep points are shown."
-        yield Plate(name, caption, figure)
+        yield ReportFigure(name, caption, figure)
 
 
 def _draw(panel: Axes, results: Results, point: dict[str, Any], name: str) -> int:

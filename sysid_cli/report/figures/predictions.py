@@ -7,18 +7,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from sysid_cli.report.drawing import ReportFigure, add_legend, grid, line_style, point_title
 from sysid_cli.report.escaping import for_plot
-from sysid_cli.report.plate import Plate, add_legend, grid, line_style, point_title
 from sysid_cli.results.naming import describe, metric_title
 from sysid_cli.results.stored import Results
 
 ORDER = 30
+EACH_OUTPUT = True
 MAX_SAMPLES = 1000  # more cannot be told apart
 MAX_CASES = 6
 PARTS = {"test": "the test rows", "second": "the second input"}
 
 
-def make(results: Results) -> Iterator[Plate]:
+def make(results: Results) -> Iterator[ReportFigure]:
     # The learning curves say all there is to say about filters that are scored by their weights.
     if not results.has("predictions") or "steady_msd" in results.metrics:
         return
@@ -30,7 +31,7 @@ def make(results: Results) -> Iterator[Plate]:
             shown = 0
             for (top, bottom), point in zip(pairs, points, strict=True):
                 shown = max(shown, _draw(top, bottom, results, point, part, way))
-                top.set(ylabel=for_plot(point["output"], 36), title=point_title(point["values"], 45))
+                top.set(ylabel=for_plot(results.output or point["output"], 36), title=point_title(point["values"], 45))
                 bottom.set(xlabel="Sample", ylabel="Error")
             add_legend(figure)
             caption = f"{metric_title(way).capitalize()} prediction of {PARTS[part]} in the first run"
@@ -38,7 +39,7 @@ def make(results: Results) -> Iterator[Plate]:
             caption += " The error is the measured output minus the prediction."
             caption += f" At most {shown:,} samples are shown." if shown == MAX_SAMPLES else ""
             if shown:
-                yield Plate(f"prediction_{way}" + ("" if part == "test" else f"_{part}"), caption, figure)
+                yield ReportFigure(f"prediction_{way}" + ("" if part == "test" else f"_{part}"), caption, figure)
 
 
 def _points(results: Results) -> list[dict[str, Any]]:

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 from matplotlib.ticker import MaxNLocator
 
-from sysid_cli.report.plate import Plate, add_legend, grid, line_style, point_title
+from sysid_cli.report.drawing import ReportFigure, add_legend, grid, line_style, point_title
 from sysid_cli.results.naming import describe
 from sysid_cli.results.stored import Results
 
 ORDER = 40
+EACH_OUTPUT = True
 
 
-def make(results: Results) -> Iterator[Plate]:
+def make(results: Results) -> Iterator[ReportFigure]:
     if not results.has("rule_history"):
         return
     point = results.points[0]
@@ -39,4 +40,4 @@ def make(results: Results) -> Iterator[Plate]:
     caption = "Rules, centres of all rules, and kernel widths while the first run is learnt"
     caption += f", at {describe(point['values'])}." if point["values"] else "."
     caption += " A width is the median over the rules, in the regressors' scaled units, and its band is their range."
-    yield Plate("rules", caption, figure)
+    yield ReportFigure("rules", caption, figure)

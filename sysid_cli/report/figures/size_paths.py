@@ -7,16 +7,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from sysid_cli.report.plate import Plate, add_legend, line_style, marker, panels, point_title, sub_grid
+from sysid_cli.report.drawing import ReportFigure, add_legend, line_style, marker, panels, point_title, sub_grid
 from sysid_cli.results.estimates import estimate, mean_of, noise_floor
 from sysid_cli.results.stored import Results
 
 ORDER = 25
+EACH_OUTPUT = True
 MAX_PANELS = 6
 ERRORS = {"one_step_mse": ("test", "one-step test MSE"), "train_mse": ("training", "training MSE")}
 
 
-def make(results: Results) -> Iterator[Plate]:
+def make(results: Results) -> Iterator[ReportFigure]:
     if not results.has("paths"):
         return
     # At a fixed size the selectors that swap terms have no path, so points where more have one come first.
@@ -31,7 +32,7 @@ def make(results: Results) -> Iterator[Plate]:
             f"Mean {title} of the model of each size, with its 95% interval. A marker stands at the mean size that "
             "was chosen. Sizes that some runs did not reach are left out, and the smallest may lie above the panel."
         )
-        yield Plate(f"{name}_error_against_size", caption, figure)
+        yield ReportFigure(f"{name}_error_against_size", caption, figure)
 
 
 def _draw(panel: Axes, results: Results, point: dict[str, Any], metric: str) -> None:

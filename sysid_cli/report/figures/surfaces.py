@@ -10,16 +10,17 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from sysid_cli.report.drawing import ReportFigure, grid
 from sysid_cli.report.escaping import for_plot
-from sysid_cli.report.plate import Plate, grid
 from sysid_cli.results.naming import describe
 from sysid_cli.results.stored import Results
 
 ORDER = 35
+EACH_OUTPUT = True
 MAX_ROWS = 3
 
 
-def make(results: Results) -> Iterator[Plate]:
+def make(results: Results) -> Iterator[ReportFigure]:
     if not results.has("surface"):
         return
     for point in results.points:
@@ -34,7 +35,7 @@ def _is_drawable(rows: pd.DataFrame) -> bool:
     return bool(finite) and rows["across"].nunique() > 1 and rows["up"].nunique() > 1
 
 
-def _plate(results: Results, point: dict[str, Any], labels: list[str]) -> Plate:
+def _plate(results: Results, point: dict[str, Any], labels: list[str]) -> ReportFigure:
     figure, axes = grid(min(len(labels), MAX_ROWS), 3, 1.8, sharex="row", sharey="row")
     for row, label in zip(axes, labels, strict=False):
         _draw(figure, row, results.rows("surface", point, label), results.rows("surface_samples", point, label), label)
@@ -43,7 +44,7 @@ def _plate(results: Results, point: dict[str, Any], labels: list[str]) -> Plate:
     caption += " Known terms are left out. Other regressors are at 0, or at their mean if they never reach it."
     caption += " Dots are training samples."
     caption += f" The first {MAX_ROWS} of {len(labels)} networks are shown." if len(labels) > MAX_ROWS else ""
-    return Plate("surface", caption, figure)
+    return ReportFigure("surface", caption, figure)
 
 
 def _draw(figure: Figure, row: Any, surface: pd.DataFrame, samples: pd.DataFrame, label: str) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from sysid_cli.report.drawing import ReportFigure, add_legend, grid, line_style, marker, point_title, spread_out
 from sysid_cli.report.escaping import for_plot
-from sysid_cli.report.plate import Plate, add_legend, grid, line_style, marker, point_title, spread_out
 from sysid_cli.results.estimates import estimate
 from sysid_cli.results.naming import SAMPLES_TO_FLOOR, as_text, in_decibels, key_title, metric_heading
 from sysid_cli.results.stored import Results
@@ -19,7 +19,7 @@ MAX_COLUMNS, MAX_METRICS = 3, 3
 SKIPPED = {"steady_mse", "steady_msd", "train_mse", "ndei", "free_run_ndei", "centres", SAMPLES_TO_FLOOR}
 
 
-def make(results: Results) -> Iterator[Plate]:
+def make(results: Results) -> Iterator[ReportFigure]:
     swept = [key for key, values in results.sweep.items() if len(values) > 1]
     claimed = [claim["metric"] for claim in results.manifest["claims"]]
     metrics = [name for name in claimed if name != "noise_variance"]
@@ -34,7 +34,7 @@ def make(results: Results) -> Iterator[Plate]:
         yield _against(results, key, [other for other in swept if other != key], metrics, retuned)
 
 
-def _against(results: Results, key: str, others: list[str], metrics: list[str], retuned: bool) -> Plate:
+def _against(results: Results, key: str, others: list[str], metrics: list[str], retuned: bool) -> ReportFigure:
     lines: dict[Any, list[dict[str, Any]]] = {}
     for point in results.points:
         lines.setdefault(tuple((other, point["values"][other]) for other in others), []).append(point)
@@ -52,7 +52,7 @@ def _against(results: Results, key: str, others: list[str], metrics: list[str], 
     caption += " Each metric is shown at the settings that were tuned for it." if retuned else ""
     if len(shown) < len(lines):
         caption += f" {len(shown)} of the {len(lines)} settings of the other swept keys are shown."
-    return Plate(f"against_{key}", caption, figure)
+    return ReportFigure(f"against_{key}", caption, figure)
 
 
 def _draw(panel: Axes, results: Results, points: list[dict[str, Any]], key: str, metric: str) -> None:

@@ -6,15 +6,16 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
+from sysid_cli.report.drawing import ReportFigure, grid, point_title, sub_grid
 from sysid_cli.report.escaping import for_plot
-from sysid_cli.report.plate import Plate, grid, point_title, sub_grid
 from sysid_cli.results.stored import Results
 
 ORDER = 26
+EACH_OUTPUT = True
 MAX_PANELS, MAX_TERMS = 4, 12
 
 
-def make(results: Results) -> Iterator[Plate]:
+def make(results: Results) -> Iterator[ReportFigure]:
     if not results.has("terms"):
         return
     shares = [(point, _shares(results, point)) for point in results.points if point["runs"] > 1]
@@ -31,7 +32,7 @@ def make(results: Results) -> Iterator[Plate]:
         _draw(panel, each, _true_terms(results, point))
         panel.set_title(point_title(point["values"], 34))
     caption = f"The percentage of runs that chose each term, for the {MAX_TERMS} that were chosen most."
-    yield Plate(
+    yield ReportFigure(
         "term_choices", caption + " The plant's own terms are in bold." * ("true" in results.table("terms")), figure
     )
 

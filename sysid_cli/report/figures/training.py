@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from sysid_cli.report.plate import Plate, add_legend, line_style, panels, point_title, spread_out
+from sysid_cli.report.drawing import ReportFigure, add_legend, line_style, panels, point_title, spread_out
 from sysid_cli.results.stored import Results
 
 ORDER = 15
+EACH_OUTPUT = True
 MAX_PANELS = 6
 
 
-def make(results: Results) -> Iterator[Plate]:
+def make(results: Results) -> Iterator[ReportFigure]:
     if not results.has("training"):
         return
     points = spread_out(results.points, MAX_PANELS)
@@ -35,7 +36,7 @@ def make(results: Results) -> Iterator[Plate]:
         caption += " The error is that of the horizon being trained on, so it jumps when the horizon grows."
     if len(points) < len(results.points):
         caption += f" {len(points)} of the {len(results.points)} sweep points are shown."
-    yield Plate("training", caption, figure)
+    yield ReportFigure("training", caption, figure)
 
 
 def _draw(panel: Axes, rows: pd.DataFrame, style: dict) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sysid_cli.report.sheet import Sheet
+from sysid_cli.report.tabular import ReportTable
 from sysid_cli.results.estimates import per_run, ratio_of_means
 from sysid_cli.results.naming import as_text, metric_title
 from sysid_cli.results.stored import Results
@@ -14,7 +14,7 @@ from sysid_cli.results.stored import Results
 ORDER = 5
 
 
-def make(results: Results) -> Iterator[Sheet]:
+def make(results: Results) -> Iterator[ReportTable]:
     metric = next((name for name in ("one_step_emse", "one_step_mse") if name in results.metrics), None)
     claimed = {claim["metric"] for claim in results.manifest["claims"]}
     # Where claims are about another metric, a ranking by this one would answer the wrong question.
@@ -36,7 +36,9 @@ def make(results: Results) -> Iterator[Sheet]:
         f"Which to choose. Each number is the mean {metric_title(metric)} as a multiple of the best one's. Those that "
         "a paired 95% interval cannot tell from the best are named with it. n/a: not run, or some runs gave no value."
     )
-    yield Sheet("choice", caption, header, rows, pd.DataFrame(data, columns=header), range(first, len(header)), bold)
+    yield ReportTable(
+        "choice", caption, header, rows, pd.DataFrame(data, columns=header), range(first, len(header)), bold
+    )
 
 
 def _compare(results: Results, point: dict[str, Any], metric: str) -> tuple[dict[str, float], list[str]]:

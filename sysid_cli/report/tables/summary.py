@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from sysid_cli.report.comparison import comparison
-from sysid_cli.report.sheet import Sheet
+from sysid_cli.report.tabular import ReportTable
 from sysid_cli.results.naming import SAMPLES_TO_FLOOR
 from sysid_cli.results.stored import Results
 
 ORDER = 10
 
 
-def make(results: Results) -> Iterator[Sheet]:
+def make(results: Results) -> Iterator[ReportTable]:
     metrics, caption = results.headline, "Summary."
     if "steady_msd" in metrics:
         metrics = [*metrics, SAMPLES_TO_FLOOR]

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from sysid_cli.report.sheet import Sheet
+from sysid_cli.report.tabular import ReportTable
 from sysid_cli.results.naming import as_text, describe, metric_title
 from sysid_cli.results.stored import Results
 
 ORDER = 90
 
 
-def make(results: Results) -> Iterator[Sheet]:
+def make(results: Results) -> Iterator[ReportTable]:
     header = [*results.sweep, "identifier", "chosen", "settings tried", "by", "runs each"]
     rows = []
     for cell in results.manifest["cells"]:
@@ -22,4 +22,4 @@ def make(results: Results) -> Iterator[Sheet]:
     if rows:
         caption = "Tuned settings. They were chosen on other seeds or on training rows, never on what is reported."
         texts = [list(map(as_text, row)) for row in rows]
-        yield Sheet("tuned", caption, header, texts, pd.DataFrame(rows, columns=header))
+        yield ReportTable("tuned", caption, header, texts, pd.DataFrame(rows, columns=header))

@@ -1,0 +1,1 @@
+"""Writing a model down: as an equation, as LaTeX, and as code."""

@@ -1,0 +1,1 @@
+"""Estimating parameters: the prediction-error trainer that all families share."""

@@ -1,0 +1,1 @@
+"""Judging models: splits, scores and residual tests."""

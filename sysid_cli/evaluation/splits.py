@@ -1,0 +1,35 @@
+"""The one splitter: which rows teach a model, and which rows score it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sysid_cli.core.lags import Column
+from sysid_cli.core.record import Record, Truth
+
+
+class Part(NamedTuple):
+    """Rows of a record. The rows before them are history, which their lags may use."""
+
+    record: Record
+    rows: range
+    truth: Truth | None = None  # of a simulated record, with a column for each output
+
+    def alone(self, columns: tuple[Column, ...]) -> Record:
+        """What an identifier gets: these rows and the history that their lags need, and nothing else."""
+        first = max(self.rows.start - max(column.lag for column in columns), 0)
+        return self.record.head(self.rows.stop).tail(first)
+
+
+class Split(NamedTuple):
+    train: Part
+    test: Part
+    second: Part | None = None  # a further test
+
+
+def hold_out(part: Part, rows: range) -> Split:
+    """Some of a part's rows become the test. They are cut out of the training record, so no lag can reach them."""
+    record = part.record.head(part.rows.stop)
+    rest = record.take(np.r_[: rows.start, rows.stop : len(record)])
+    truth = part.truth if rows.stop == len(record) else None  # its rows would no longer match
+    return Split(Part(rest, range(part.rows.start, len(rest)), truth), Part(record, rows, part.truth))

@@ -1,0 +1,1 @@
+"""Keeping finished work, and publishing it as tables."""

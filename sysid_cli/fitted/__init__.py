@@ -1,0 +1,1 @@
+"""A saved model: its file, its predictions and its exports. And `Stream`."""

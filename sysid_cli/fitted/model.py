@@ -1,0 +1,98 @@
+"""A model of measured data, as `sysid fit` makes it and `model.json` stores it."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, Unpack
+
+from numpy.typing import ArrayLike
+
+from sysid_cli.core.errors import InputError
+from sysid_cli.core.record import Array
+from sysid_cli.data.options import ReadKeywords
+from sysid_cli.fitted import saving
+from sysid_cli.fitted.saved import SavedModel
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from sysid_cli.data.measured import Source
+    from sysid_cli.fitted.prediction import Prediction
+
+
+class Reading(ReadKeywords, total=False):
+    """Which columns and rows of new data to use. Columns default to those that the model was fitted on."""
+
+    y: str | int | Sequence[str | int] | None
+    u: str | int | Sequence[str | int]
+    init: int | None  # leading rows whose measured outputs the model starts from
+    initial: ArrayLike | None  # the outputs of the leading rows, for data that have none
+
+
+class ExtrapolationWarning(UserWarning):
+    """An input has left the range that the model was trained on."""
+
+
+class FittedModel(SavedModel):
+    """A model of measured data. With several outputs, its arrays are rows × outputs."""
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Opens a `model.json`, or the one in a folder."""
+        return cls(**vars(saving.load(Path(path))))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        saving.save(self, Path(path))
+
+    def __repr__(self) -> str:
+        kinds = ", ".join(member.label or member.identifier.kind() for member in self.members)
+        return f"<FittedModel of {self.output!r} from {list(self.inputs)}: {kinds}>"
+
+    @property
+    def leaderboard(self) -> "pd.DataFrame":
+        """The candidates of the search that found it, best first."""
+        import pandas as pd
+
+        return pd.DataFrame(self.about.get("leaderboard", []))
+
+    def readable(self) -> Self:
+        """The equation alone, as a model."""
+        if self.equation is None:
+            raise InputError("this model was saved without an equation.")
+        return replace(self, members=(self.equation,))
+
+    def evaluate(
+        self, data: "Source", horizon: int | None = None, forecast: int = 0, **reading: Unpack[Reading]
+    ) -> "Prediction":
+        """What `sysid predict` does: the predictions with their scores, and where inputs leave their range."""
+        from sysid_cli.fitted.new_data import read_for
+        from sysid_cli.fitted.prediction import predict
+
+        return predict(self, read_for(self, data, **reading), horizon or (1 if forecast else horizon), forecast)
+
+    def predict(self, data: "Source", horizon: int = 1, **reading: Unpack[Reading]) -> Array:
+        """One value for each row, starting again from the measured outputs every `horizon` rows."""
+        return _values(self.evaluate(data, horizon, **reading))
+
+    def simulate(self, data: "Source", **reading: Unpack[Reading]) -> Array:
+        """The free run: one value for each row, and NaN for the rows that it starts from."""
+        return _values(self.evaluate(data, **reading))
+
+    def forecast(self, data: "Source", steps: int, **reading: Unpack[Reading]) -> Array:
+        """The next values of a series."""
+        values = _values(self.evaluate(data, forecast=steps, **reading))
+        return values[len(values) - steps :]
+
+    def export(self, to: str, name: str = "model") -> str:
+        """Stand-alone `python` or `c` code, or the equation as `latex` or `text`."""
+        from sysid_cli.fitted.export import export
+
+        return export(self, to, name)
+
+
+def _values(prediction: "Prediction") -> Array:
+    for excursion in prediction.excursions:
+        warnings.warn(str(excursion), ExtrapolationWarning, stacklevel=3)
+    return prediction.checked()

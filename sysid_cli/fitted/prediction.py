@@ -1,0 +1,170 @@
+"""Running a fitted model on new data."""
+
+import csv
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from sysid_cli.core.errors import Diverged, InputError
+from sysid_cli.core.record import Array, Record, Table
+from sysid_cli.evaluation.scoring import Score
+from sysid_cli.fitted.new_data import NewData, extended
+from sysid_cli.fitted.saved import SavedModel
+from sysid_cli.report.escaping import for_csv
+from sysid_cli.runtime.files import replacing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_FORECAST = 10_000_000
+# Fresh samples of the same signal pass the extremes of the training data by a little, and that is no news.
+RANGE_SLACK = 0.02
+
+
+class Excursion(NamedTuple):
+    """An input that leaves the range that the model was trained on."""
+
+    name: str
+    rows: int
+    first_row: int
+    reached: tuple[float, float]
+    trained: tuple[float, float]
+
+    def __str__(self) -> str:
+        return (
+            f"'{self.name}' leaves its training range, {self.trained[0]:.6g} to {self.trained[1]:.6g}, in "
+            f"{self.rows:,} rows from row {self.first_row}: it spans {self.reached[0]:.6g} to {self.reached[1]:.6g}. "
+            "The model is extrapolating there."
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Prediction:
+    """One value for each row that was read, then one for each step of a forecast."""
+
+    record: Record  # those rows
+    rows: range  # their numbers in the data
+    values: Array  # NaN where there is no prediction; rows × outputs if there are several
+    init: int  # leading rows that gave measured outputs to start from
+    held: int  # how many steps back the first row was held, because the lags reach further than the data
+    horizon: int | None
+    diverged_at: int | None
+    excursions: list[Excursion]
+    account: tuple[str, ...] = ()  # sentences that say what was read, and what was left out
+
+    def __repr__(self) -> str:
+        status = "" if self.diverged_at is None else f", diverged at row {self.diverged_at}"
+        rmse = ", ".join(f"{each:.4g}" for each in np.ravel(self.rmse))
+        return f"<Prediction of {len(self.rows)} rows, {self.scored.sum()} scored, RMSE {rmse}{status}>"
+
+    @property
+    def scored(self) -> Any:
+        """Which rows have both a measurement and a prediction."""
+        return ~np.isnan(self._score.predictions + self.record.y).all(axis=1)
+
+    @property
+    def rmse(self) -> Any:
+        """A number, or an array for several outputs. NaN if nothing was measured, or if the model diverged."""
+        return np.sqrt(self._score.mse).reshape(self.values.shape[1:])[()]
+
+    @property
+    def ndei(self) -> Any:
+        return self._score.ndei.reshape(self.values.shape[1:])[()]
+
+    @property
+    def _score(self) -> Score:
+        return Score(self.values.reshape(self.record.y.shape), self.record.y, self.diverged_at)
+
+    def checked(self) -> Array:
+        """The values, unless the model diverged."""
+        if self.diverged_at is not None:
+            raise Diverged(f"the model diverged at row {self.diverged_at}. `evaluate` gives the rows before it.")
+        return self.values
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self._table()).set_index("row")
+
+    def to_csv(self, path: str | Path) -> None:
+        table, header = self._table(), io.StringIO()
+        csv.writer(header, lineterminator="\n").writerow(map(for_csv, table))
+        columns = [pa.array(values, from_pandas=True) for values in table.values()]
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        with replacing(Path(path)) as draft, draft.open("wb") as file:
+            file.write(header.getvalue().encode())
+            pyarrow.csv.write_csv(pa.table(columns, list(table)), file, pyarrow.csv.WriteOptions(include_header=False))
+
+    def _table(self) -> Table:
+        record = self.record
+        read: dict[str, Any] = record.inputs | record.signals
+        if record.time is not None:
+            seconds = record.time.astype("datetime64[s]")
+            whole = np.array_equal(seconds, record.time, equal_nan=True)
+            read = {record.time_name or "time": seconds if whole else record.time} | read
+        table: Table = {"row": np.arange(self.rows.start, self.rows.stop)}
+        names = [f"prediction_{name}" for name in record.outputs] if self.values.ndim > 1 else ["prediction"]
+        for name, values in read.items():
+            while name in table or name in names:
+                name += " (read)"
+            table[name] = values
+        return table | dict(zip(names, self._score.predictions.T, strict=True))
+
+
+def predict(model: SavedModel, data: NewData, horizon: int | None = None, forecast: int = 0) -> Prediction:
+    """Free run, or restarted from measurements every `horizon` rows; then `forecast` steps past the end."""
+    if horizon is not None and horizon < 1:
+        raise InputError(f"the horizon must be at least 1, not {horizon}.")
+    if not 0 <= forecast <= MAX_FORECAST:
+        raise InputError(f"a forecast can be up to {MAX_FORECAST:,} steps long, not {forecast}.")
+    if forecast and any(column.role == "input" for column in model.columns):
+        raise InputError(
+            "a forecast needs the future inputs. Add a row for each step, with the inputs and an empty output, "
+            "and predict those rows alone: --rows=-24: takes the last 24."
+        )
+    record, start, end = data.record, data.lead + data.init, len(data.record)
+    if start >= end and not forecast:
+        raise InputError(f"all {len(data.rows)} rows are needed to start the model, so none is left to predict.")
+    record = extended(record, forecast, model.step)
+    values, blown_at = model.run(record, range(start, end), horizon and min(horizon, len(record)))
+    if forecast and blown_at is None:
+        measured = np.flatnonzero(~np.isnan(record.y).any(axis=1))
+        ahead, blown_at = model.run(record, range(int(measured.max(initial=-1)) + 1, len(record)))
+        values[end:] = ahead[end:]
+        if blown_at is None and np.isnan(ahead[-1]).any():
+            raise InputError(f"a forecast needs the last {model.lag} outputs, with no gap among them.")
+    if blown_at is None and np.isnan(values).all():
+        raise InputError(
+            f"no row can be predicted: the model needs {model.lag} rows in a row with their inputs and measured "
+            f"'{model.output}' to start from."
+        )
+    rows = range(data.rows.start, data.rows.stop + forecast)
+    record = record.tail(data.lead).renamed(data.names[: len(model.outputs)], data.names[len(model.outputs) :])
+    diverged_at = None if blown_at is None else rows.start + blown_at - data.lead
+    return Prediction(
+        record,
+        rows,
+        values[data.lead :, 0] if len(model.outputs) == 1 else values[data.lead :],
+        data.init,
+        data.held,
+        horizon,
+        diverged_at,
+        _excursions(model, record, rows),
+        data.account,
+    )
+
+
+def _excursions(model: SavedModel, record: Record, rows: range) -> list[Excursion]:
+    found = []
+    for known_as, (name, values) in zip(model.inputs, record.inputs.items(), strict=True):
+        low, high = model.ranges[known_as]
+        slack = RANGE_SLACK * (high - low)
+        if (outside := (values < low - slack) | (values > high + slack)).any():
+            reached = float(np.nanmin(values)), float(np.nanmax(values))
+            found.append(Excursion(name, int(outside.sum()), rows[outside.argmax()], reached, (low, high)))
+    return found

@@ -1,0 +1,87 @@
+"""What `model.json` holds: one or more systems, whose median predicts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from sysid_cli.core.interfaces import System, SystemIdentifier
+from sysid_cli.core.lags import Column
+from sysid_cli.core.notation.equation import Equation
+from sysid_cli.core.record import Array, Record
+from sysid_cli.core.rollout import Simulation, sane_range, simulate
+from sysid_cli.evaluation.model_tables import HasTerms
+
+
+@dataclass(frozen=True)
+class Member:
+    identifier: SystemIdentifier
+    system: System
+    label: str = ""
+
+    def equations(self) -> list[Equation]:
+        """One for each output, or none if it is no sum of terms."""
+        return [model.equation() for model in self.system.row_models.values() if isinstance(model, HasTerms)]
+
+
+@dataclass(frozen=True, repr=False)
+class SavedModel:
+    """Each member is simulated on its own predictions, and the result is their median."""
+
+    members: tuple[Member, ...]
+    equation: Member | None  # the best model that can be read, whether or not it is a member
+    outputs: tuple[str, ...]
+    inputs: tuple[str, ...]
+    ranges: dict[str, tuple[float, float]]  # of each signal in training
+    time: str | None = None
+    step: float | None = None
+    about: dict[str, Any] = field(default_factory=dict)  # how it was found, as JSON data
+
+    @classmethod
+    def of(
+        cls,
+        members: Sequence[Member],
+        train: Record,
+        equation: Member | None = None,
+        about: dict[str, Any] | None = None,
+    ) -> Self:
+        ranges = {name: (float(np.nanmin(each)), float(np.nanmax(each))) for name, each in train.signals.items()}
+        names = train.outputs, tuple(train.inputs)
+        return cls(tuple(members), equation, *names, ranges, train.time_name, train.step, about or {})
+
+    @property
+    def output(self) -> str:
+        """The output's name, or the names of several with commas between them."""
+        return ", ".join(self.outputs)
+
+    @property
+    def columns(self) -> list[Column]:
+        return [column for member in self.members for column in member.system.columns]
+
+    @property
+    def lag(self) -> int:
+        """How many rows must come before the first prediction."""
+        return max(column.lag for column in self.columns if column.role != "error")
+
+    @property
+    def limits(self) -> Array:
+        """A member that predicts outside these has diverged. They never depend on the data being predicted."""
+        return sane_range(np.transpose([self.ranges[name] for name in self.outputs]))
+
+    def run(self, record: Record, rows: range, horizon: int | None = None) -> Simulation:
+        """Predicts `rows` from the outputs before them, starting again from measurements every `horizon` rows."""
+        return median_of([simulate(member.system, record, rows, horizon, self.limits) for member in self.members])
+
+
+def median_of(runs: Sequence[Simulation]) -> Simulation:
+    """A run is left out from the row at which it diverges. The median diverges once half of the runs have."""
+    if len(runs) == 1:
+        return runs[0]
+    values, length = np.stack([run.y for run in runs]), len(runs[0].y)
+    ends = np.array([length if run.diverged_at is None else run.diverged_at for run in runs])
+    stop = int(np.sort(ends)[(len(runs) - 1) // 2])
+    y, start = np.full(values.shape[1:], np.nan), 0
+    for end in np.unique(ends[ends <= stop]):
+        y[start:end], start = np.median(values[ends >= end, start:end], axis=0), end
+    return Simulation(y, stop if stop < length else None)

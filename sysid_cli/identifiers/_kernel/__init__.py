@@ -1,1 +1,0 @@
-"""What the kernel identifiers share. `krls` is the evolving model held to one rule."""

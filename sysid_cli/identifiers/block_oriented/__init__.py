@@ -1,0 +1,1 @@
+"""Linear filters between static curves."""

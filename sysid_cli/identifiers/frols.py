@@ -1,9 +1,0 @@
-"""Forward regression with orthogonal least squares (Chen, Billings and Luo, 1989)."""
-
-from sysid_cli.identifiers._sparse import Selector
-
-
-class Frols(Selector):
-    """Forward selection: each step adds the term that lowers the least-squares error most."""
-
-    rule = "least_squares"

@@ -1,0 +1,1 @@
+"""Kernel and fuzzy models that learn sample by sample."""

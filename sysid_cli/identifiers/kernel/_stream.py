@@ -1,0 +1,143 @@
+"""The work of every sample, compiled. It hands back to Python for the rare changes of structure."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sysid_cli.core.compilation import helper, kernel
+from sysid_cli.core.record import Array
+from sysid_cli.estimation.scaling import is_far
+from sysid_cli.identifiers.kernel._clusters import Clusters, absorb, fill_memberships
+from sysid_cli.identifiers.kernel._dictionary import Locals, fill_basis
+from sysid_cli.identifiers.kernel._local import Policy, learn
+from sysid_cli.identifiers.kernel._matrices import dot
+from sysid_cli.identifiers.kernel._moments import COUNT, HIGHEST, LOWEST, SPREAD, add_sample
+
+DONE, RESCALE, NEW_RULE, REVIEW = range(4)
+STALE_SCALE = 1.4  # a signal is scaled anew once its spread has changed by this factor
+SETTLED = 1000  # after so many samples a scale only grows, or a long rest would undo what was learnt
+PATIENCE = 3  # so many samples in a row must lie outside all rules, since a lone one is an outlier
+REVIEW_GROWTH, REVIEW_MASS = 0.25, 100.0  # a review is due when a rule has gained this share, or this much
+
+# `level` is the first target, which takes the output's offset. Predictions are held between `low` and `high`.
+STATUS = np.dtype([("rules", "i8"), ("births", "i8"), ("strays", "i8"), ("level", "f8"), ("low", "f8"), ("high", "f8")])
+
+
+class Predictor(NamedTuple):
+    """All that a prediction reads, and room for it to work in."""
+
+    status: Any
+    rescales: bool
+    moments: Array
+    shift: Array
+    gain: Array  # 1/spread, or 0 for a signal that has not moved yet
+    rule_centres: Array
+    metrics: Array
+    volumes: Array
+    head: Any
+    centres: Array
+    coefficients: Array
+    scaled: Array
+    memberships: Array
+    work: Array
+
+
+class StreamSettings(NamedTuple):
+    rescales: bool
+    clips: bool
+    max_rules: int
+    boundary: float  # the squared Mahalanobis distance at which a rule ends
+
+
+@helper
+def _locate(p: Predictor, x: Array) -> float:
+    for i in range(len(x)):
+        far = p.rescales and is_far(x[i], p.moments[LOWEST, i], p.moments[HIGHEST, i])
+        p.scaled[i] = 0.0 if far else (x[i] - p.shift[i]) * p.gain[i]
+    return fill_memberships(p.rule_centres, p.metrics, p.volumes, p.status[0].rules, p.scaled, p.memberships)
+
+
+@helper
+def _value(head: Any, centres: Array, coefficients: Array, x: Array, work: Array) -> float:
+    fill_basis(centres, head.terms, head.width, x, work[0], work[1])
+    return dot(coefficients, work[0], head.terms)
+
+
+@helper
+def predict_row(p: Predictor, x: Array) -> float:
+    status = p.status[0]
+    _locate(p, x)
+    y = status.level
+    for rule in range(status.rules):
+        if p.memberships[rule] != 0.0:
+            y += p.memberships[rule] * _value(p.head[rule], p.centres[rule], p.coefficients[rule], p.scaled, p.work)
+    return status.low if y < status.low else status.high if y > status.high else y
+
+
+@kernel
+def advance(
+    p: Predictor,
+    moments: Array,
+    clusters: Clusters,
+    models: Locals,
+    options: StreamSettings,
+    policy: Policy,
+    x: Array,
+    y: Array,
+    weights: Array,
+    delay: int,
+    start: int,
+    resumed: bool,
+    predictions: Array,
+) -> tuple[int, int]:
+    """Returns the row that it stopped at and why. That row is predicted but not learnt: `resumed` learns it."""
+    status, output = p.status[0], x.shape[1]
+    for k in range(start, len(y)):
+        fresh = k > start or not resumed
+        if fresh:
+            if k + delay < len(y):
+                predictions[k + delay] = predict_row(p, x[k + delay])
+            add_sample(moments, x[k], y[k])
+            if options.clips:
+                span = moments[HIGHEST, output] - moments[LOWEST, output]
+                status.low, status.high = moments[LOWEST, output] - span, moments[HIGHEST, output] + span
+            for i in range(output if options.rescales else 0):
+                change = moments[SPREAD, i] * p.gain[i]
+                shrunk = change < 1.0 / STALE_SCALE and (change == 0.0 or moments[COUNT, i] <= SETTLED)
+                if moments[SPREAD, i] > 0.0 and (shrunk or change > STALE_SCALE):
+                    return k, RESCALE
+        stray = _locate(p, x[k]) > options.boundary and status.rules < options.max_rules
+        status.strays = status.strays + 1 if stray else 0
+        if fresh:
+            if status.rules == 0 or status.strays >= PATIENCE:
+                return k, NEW_RULE
+            for rule in range(status.rules):
+                if clusters.unseen[rule] > REVIEW_MASS or clusters.unseen[rule] > REVIEW_GROWTH * clusters.masses[rule]:
+                    status.strays -= stray  # it is counted again on resuming
+                    return k, REVIEW
+        for rule in range(status.rules):
+            weight = p.memberships[rule] * weights[k]
+            if weight > 0.0:
+                if not stray:
+                    absorb(clusters, rule, p.scaled, p.memberships[rule], policy.forgetting)
+                learn(models, rule, policy, p.scaled, y[k] - status.level, weight, moments[SPREAD, output], p.work)
+    return len(y), DONE
+
+
+@kernel
+def teach(models: Locals, rule: int, policy: Policy, x: Array, y: Array, weights: Array, work: Array) -> None:
+    """One rule learns rows that are scaled already."""
+    for k in range(len(y)):
+        learn(models, rule, policy, x[k], y[k], weights[k], 0.0, work)
+
+
+@kernel
+def values_of(models: Locals, rule: int, x: Array, work: Array, out: Array) -> None:
+    for k in range(len(x)):
+        out[k] = _value(models.head[rule], models.centres[rule], models.coefficients[rule], x[k], work)
+
+
+@kernel
+def memberships_of(clusters: Clusters, count: int, x: Array, out: Array) -> None:
+    for k in range(len(x)):
+        fill_memberships(clusters.centres, clusters.metrics, clusters.volumes, count, x[k], out[k])

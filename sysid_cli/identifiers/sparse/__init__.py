@@ -1,0 +1,1 @@
+"""Weighted sums of terms that are chosen from a pool."""

@@ -1,0 +1,121 @@
+"""The equations of a state-space network, and their derivatives.
+
+With signals s = [x, u, 1] and units h = √((V s)² + rounding²), the results are [x⁺, y] = M [s, h]: the next state and
+the outputs. With feedback, the last outputs follow x among the signals. An observer first adds K times the last
+prediction errors to the state. The weights are one vector: V, M and then K, row by row.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sysid_cli.core.compilation import inlined
+from sysid_cli.core.record import Array, Indices
+from sysid_cli.runtime.simd import at_least, at_most
+
+
+class Shape(NamedTuple):
+    states: int
+    inputs: int
+    outputs: int
+    units: int
+    rounding: float
+    feedback: bool
+
+    @property
+    def order(self) -> int:
+        """How many of one sample's results are signals of the next."""
+        return self.states + self.feedback * self.outputs
+
+    @property
+    def signals(self) -> int:
+        return self.order + self.inputs + 1
+
+    @property
+    def size(self) -> int:
+        """Of V and M."""
+        return self.units * self.signals + (self.states + self.outputs) * (self.signals + self.units)
+
+    def matrices(self, weights: Array) -> tuple[Array, Array, Array]:
+        """V, M and K, as views of the weights. Without an observer, K has no columns."""
+        cut, size = self.units * self.signals, self.size
+        inner = weights[:cut].reshape(self.units, self.signals)
+        return inner, weights[cut:size].reshape(self.states + self.outputs, -1), weights[size:].reshape(self.order, -1)
+
+
+class Wiring(NamedTuple):
+    """How the scaled equations meet a row of regressors, whose last places hold any errors."""
+
+    inputs: Indices  # their places in the row
+    input_shift: Array
+    input_gain: Array
+    output_shift: Array
+    output_scale: Array
+    bounds: Array  # a row of lowest results, and one of highest
+
+
+def parameters_of(shape: Shape, weights: Array, wiring: Wiring) -> tuple[Any, ...]:
+    scratch = np.ones(shape.signals + shape.units), np.empty(shape.units), np.empty(shape.states + shape.outputs)
+    return shape.matrices(weights), shape.rounding**2, tuple(wiring), scratch
+
+
+@inlined
+def step(parameters: Any, state: Array, row: Array, results: Array) -> None:
+    (inner, outer, observer), softness, (inputs, shift, gain, y_shift, y_scale, bounds), (signals, sums, own) = (
+        parameters
+    )
+    count, errors, outputs = np.uint64(inner.shape[1]), observer.shape[1], len(y_shift)
+    for i in range(len(state)):
+        signals[i] = state[i]
+        for j in range(errors):
+            signals[i] += observer[i, j] * row[len(row) - errors + j] / y_scale[j]
+    for i in range(len(inputs)):
+        signals[len(state) + i] = (row[inputs[i]] - shift[i]) * gain[i]
+    for unit in range(np.uint64(len(inner))):
+        total = 0.0
+        for j in range(count):
+            total += inner[unit, j] * signals[j]
+        sums[unit], signals[count + unit] = total, math.sqrt(total * total + softness)
+    for i in range(len(outer)):
+        total = 0.0
+        for j in range(len(signals)):
+            total += outer[i, j] * signals[j]
+        own[i] = at_most(at_least(total, bounds[0, i]), bounds[1, i])
+    for i in range(outputs):
+        results[i] = y_shift[i] + y_scale[i] * own[len(own) - outputs + i]
+    for i in range(len(state)):
+        results[outputs + i] = own[i]
+
+
+@inlined
+def derivatives(parameters: Any, state: Array, row: Array, by_theta: Array, by_state: Array, by_row: Array) -> None:
+    (inner, outer, observer), _, (inputs, _, gain, _, y_scale, bounds), (signals, sums, own) = parameters
+    units, count, width = np.uint64(len(inner)), np.uint64(inner.shape[1]), np.uint64(len(signals))
+    errors, outputs = observer.shape[1], len(y_scale)
+    for unit in range(units):
+        sums[unit] /= signals[count + unit]  # now the unit's derivative
+    for result in range(len(by_theta)):
+        i = result - outputs if result >= outputs else len(own) - outputs + result
+        factor = (1.0 if result >= outputs else y_scale[result]) * (bounds[0, i] < own[i] < bounds[1, i])
+        direct = by_theta[result]
+        for j in range(len(state)):
+            by_state[result, j] = factor * outer[i, j]
+        for j in range(len(inputs)):
+            by_row[result, inputs[j]] = factor * outer[i, len(state) + j] * gain[j]
+        for unit in range(units):
+            through = factor * outer[i, count + unit] * sums[unit]
+            for j in range(count):
+                direct[unit * count + j] = through * signals[j]
+            for j in range(len(state)):
+                by_state[result, j] += through * inner[unit, j]
+            for j in range(len(inputs)):
+                by_row[result, inputs[j]] += through * inner[unit, len(state) + j] * gain[j]
+        for j in range(width):
+            direct[units * count + np.uint64(i) * width + j] = factor * signals[j]
+        for j in range(errors):
+            place, total = len(row) - errors + j, 0.0
+            for s in range(len(state)):
+                direct[len(direct) - observer.size + s * errors + j] = by_state[result, s] * row[place] / y_scale[j]
+                total += by_state[result, s] * observer[s, j]
+            by_row[result, place] = total / y_scale[j]

@@ -1,0 +1,104 @@
+"""A state-space network as a system, in the user's units."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from sysid_cli.core.lags import Column
+from sysid_cli.core.model import Assignment
+from sysid_cli.core.notation.expressions import held, standardised, sum_of
+from sysid_cli.core.record import Array
+from sysid_cli.core.system import Code, Equations, System
+from sysid_cli.identifiers.state._equations import Shape, Wiring, derivatives, parameters_of, step
+from sysid_cli.identifiers.state._start import regress
+
+ARRAYS = ("weights", "bounds", "encoder", "x_shift", "x_scale", "y_shift", "y_scale")
+
+
+def driving(columns: tuple[Column, ...]) -> list[int]:
+    """The regressors that enter the state equation: the newest lag of each input."""
+    inputs = [column for column in columns if column.role in ("input", "calendar")]
+    signals = dict.fromkeys(column.signal for column in inputs)
+    return [columns.index(min(column for column in inputs if column.signal == name)) for name in signals]
+
+
+@dataclass(frozen=True)
+class StateSystem(System):
+    """Its equations see signals less their shift, over their scale."""
+
+    columns: tuple[Column, ...]  # with an observer, the last are each output's last error
+    outputs: tuple[str, ...]
+    shape: Shape
+    inputs: list[int]  # the regressors that drive the state
+    weights: Array
+    bounds: Array  # of the scaled results
+    encoder: Array  # for each first state: a weight for each scaled regressor but the errors, and a constant
+    x_shift: Array
+    x_scale: Array
+    y_shift: Array
+    y_scale: Array
+
+    @property
+    def order(self) -> int:
+        return self.shape.order
+
+    @property
+    def theta(self) -> Array:
+        return self.weights
+
+    def with_theta(self, theta: Array) -> Self:
+        return replace(self, weights=theta)
+
+    def with_observer(self) -> Self:
+        """Its gain starts at zero."""
+        errors = tuple(Column(name, 1, "error") for name in self.outputs)
+        weights = np.pad(self.weights, (0, self.order * len(errors)))
+        return replace(self, columns=self.columns + errors, weights=weights)
+
+    def equations(self) -> Equations:
+        inputs = np.array(self.inputs)
+        wiring = Wiring(inputs, self.x_shift[inputs], 1 / self.x_scale[inputs], self.y_shift, self.y_scale, self.bounds)
+        return Equations(parameters_of(self.shape, self.weights, wiring), step, derivatives)
+
+    def first_states(self, rows: Array) -> Array:
+        return self._scaled(rows) @ self.encoder.T
+
+    def realigned(self, rows: Array, states: Array) -> Self:
+        return replace(self, encoder=regress(self._scaled(rows), states, 1e-4).T.copy())
+
+    def metrics(self) -> dict[str, float]:
+        return {"size": self.shape.size}
+
+    def state(self) -> dict[str, Any]:
+        return {name: getattr(self, name).tolist() for name in ARRAYS}
+
+    def code(self, row: list[str], state: list[str], prefix: str) -> Code:
+        lines: list[Assignment] = []
+
+        def let(name: str, expressions: Iterable[str]) -> list[str]:
+            new = [(f"{prefix}{name}{index}", expression) for index, expression in enumerate(expressions)]
+            lines.extend(new)
+            return [name for name, _ in new]
+
+        scaled, errors = list(map(standardised, row, self.x_shift, self.x_scale)), row[len(self.x_shift) :]
+        inner, outer, observer = self.shape.matrices(self.weights)
+        corrections = ([*zip(gains, errors, strict=True)] for gains in observer / self.y_scale[: len(errors)])
+        signals = let("x", (sum_of([(1, x), *more]) for x, more in zip(state, corrections, strict=True)))
+        signals += let("u", (scaled[j] for j in self.inputs))
+        sums = let("sum", (_affine(weights, signals) for weights in inner))
+        signals += ["1.0", *let("h", (f"sqrt({total} * {total} + {self.shape.rounding**2!r})" for total in sums))]
+        own = let("next", map(held, (sum_of(zip(weights, signals, strict=True)) for weights in outer), *self.bounds))
+        outputs = zip(own[self.shape.states :], self.y_scale, self.y_shift, strict=True)
+        predictions = let("y", (sum_of([(scale, name)], shift) for name, scale, shift in outputs))
+        return Code(lines, predictions + own[: self.order], [_affine(weights, scaled) for weights in self.encoder])
+
+    def _scaled(self, rows: Array) -> Array:
+        """With a constant after them."""
+        return np.column_stack([(rows[:, : len(self.x_shift)] - self.x_shift) / self.x_scale, np.ones(len(rows))])
+
+
+def _affine(weights: Array, names: list[str]) -> str:
+    """The last weight is the constant."""
+    return sum_of(zip(weights[:-1], names, strict=True), weights[-1])

@@ -1,0 +1,138 @@
+"""A figure with its caption, and the look that all figures share."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from sysid_cli.report.escaping import for_file_name, for_plot
+from sysid_cli.results.naming import describe
+
+Item = TypeVar("Item")
+
+# Okabe and Ito's colours for colour-blind readers, without their faint yellow, and two of Paul Tol's.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#777777"]
+DASHES = ["-", (0, (5, 1.5)), (0, (6, 1.2, 1.2, 1.2)), (0, (1.5, 1))]
+MARKERS = "osD^vP<X>*"
+WIDTH = 7.2  # inches: the text width of a two-column paper
+
+STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "legend.fontsize": 8.5,
+    "legend.frameon": False,
+    "legend.handlelength": 2.8,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "#e6e6e6",
+    "grid.linewidth": 0.6,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 4,
+    "savefig.dpi": 160,
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",  # text stays text, which can be searched and edited
+}
+
+
+@contextmanager
+def figure_style() -> Iterator[None]:
+    """Only the fonts of a user's matplotlibrc apply. Others can break a figure: `text.usetex` runs labels as LaTeX."""
+    fonts = matplotlib.rcParams.find_all(r"^font\.|\.fonttype$")
+    with matplotlib.style.context([fonts, STYLE], after_reset=True), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+class Picture(NamedTuple):
+    caption: str
+    png: bytes
+
+
+@dataclass(frozen=True)
+class ReportFigure:
+    name: str
+    caption: str
+    figure: Figure
+
+    def save(self, folder: Path, formats: Sequence[str]) -> Picture:
+        folder.mkdir(parents=True, exist_ok=True)
+        file, png = folder / for_file_name(self.name), io.BytesIO()
+        self.figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
+        for suffix in formats:
+            if suffix == "png":
+                file.with_suffix(".png").write_bytes(png.getvalue())
+            else:
+                self.figure.savefig(file.with_suffix(f".{suffix}"))
+        return Picture(self.caption, png.getvalue())
+
+
+def line_style(labels: list[str], label: str, **changes: Any) -> dict[str, Any]:
+    """The colour, dashes and legend text of an identifier, the same in every figure."""
+    index = labels.index(label)
+    colour, dashes = COLOURS[index % len(COLOURS)], DASHES[index % len(DASHES)]
+    return {"color": colour, "linestyle": dashes, "label": for_plot(label), **changes}
+
+
+def marker(labels: list[str], label: str) -> str:
+    return MARKERS[labels.index(label) % len(MARKERS)]
+
+
+def grid(rows: int, columns: int, height: float, **sharing: Any) -> tuple[Figure, Any]:
+    """A figure with a 2-D array of panels, each `height` inches high, and room for a legend."""
+    figure = Figure(figsize=(WIDTH, rows * height + 0.7), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
+
+
+def panels(count: int, x_label: str, y_label: str, share_y: bool = True, columns: int = 0) -> tuple[Figure, list[Axes]]:
+    """`count` like panels in rows, with the axes labelled at the edges."""
+    columns = columns or (1 if count == 1 else 2 if count in (2, 4) else 3)
+    rows = math.ceil(count / columns)
+    figure, axes = grid(rows, columns, 3.7 if count == 1 else 2.7 if count <= 4 else 2.0, sharey=share_y)
+    for index, panel in enumerate(axes.flat):
+        panel.set_visible(index < count)
+        panel.set(xlabel=x_label * (index + columns >= count), ylabel=y_label * (index % columns == 0))
+    return figure, list(axes.flat[:count])
+
+
+def add_legend(figure: Figure) -> None:
+    """One legend under all panels, where it covers nothing."""
+    entries: dict[str, Any] = {}
+    for panel in figure.axes:
+        handles, labels = panel.get_legend_handles_labels()
+        entries.update(zip(labels, handles, strict=True))
+    if entries:
+        columns = max(1, min(len(entries), 115 // (max(map(len, entries)) + 11)))
+        figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)
+
+
+def spread_out(items: Sequence[Item], most: int) -> list[Item]:
+    """At most so many of the items, evenly spaced, with the first and the last among them."""
+    return (
+        [items[index] for index in np.unique(np.linspace(0, len(items) - 1, most).round().astype(int))] if items else []
+    )
+
+
+def sub_grid(points: list[dict[str, Any]], most: int) -> list[dict[str, Any]]:
+    """At most so many sweep points, which still form a grid: the longest lists of values are thinned."""
+    values = {key: list(dict.fromkeys(point["values"][key] for point in points)) for key in points[0]["values"]}
+    sizes = {key: len(each) for key, each in values.items()}
+    while math.prod(sizes.values()) > most:
+        sizes[max(sizes, key=sizes.__getitem__)] -= 1
+    kept = {key: spread_out(each, sizes[key]) for key, each in values.items()}
+    return [point for point in points if all(point["values"][key] in kept[key] for key in kept)] or points[:most]
+
+
+def point_title(values: dict[str, Any], width: int = 60) -> str:
+    """A sweep point as the title of a panel, one key on each line."""
+    return "\n".join(for_plot(describe({key: value}), width) for key, value in values.items())

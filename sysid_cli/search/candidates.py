@@ -1,0 +1,122 @@
+"""What the search tries, besides networks. Each stage proposes its trials, the likeliest first."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from sysid_cli.core.basis import Basis
+from sysid_cli.core.interfaces import SystemIdentifier
+from sysid_cli.core.lags import Regressors
+from sysid_cli.experiment.config.method import Method
+from sysid_cli.search.proposing import CALL, TRAINING, Context, single
+from sysid_cli.search.trials import Candidate, Family, Trial
+
+SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 18, 22, 27, 33, 40)
+LARGE_SIZES = (70, 120, 180)
+REFINED_SIZES = (4, 6, 8, 11, 15, 22)
+# Poles, corners, and whether the inputs are bent too.
+WIENER_SHAPES = [(2, 2, False), (3, 2, True), (3, 3, False), (4, 2, True), (3, 4, True), (1, 2, True), (2, 4, True)]
+ROWS_PER_TERM = 8
+
+
+def baselines(known: Context) -> Iterator[Trial]:
+    longest = max(lag for lags in known.lags for lag in lags.output_lags)
+    naive: list[tuple[str, dict[str, Any]]] = [("persistence", {"kind": "persistence"})]
+    naive += [(f"seasonal naive {n}", {"kind": "seasonal_naive", "period": n}) for n in known.periods if n <= longest]
+    for label, settings in naive:
+        yield single(
+            Family.NAIVE, label, SystemIdentifier.model_validate(settings).regressors(known.lags[0]), 0, 0, **settings
+        )
+    yield single(Family.MEAN, "mean", Regressors(y=[1]), 0, 0, kind="least_squares", ridge=1e12)
+    for lags in known.lags:
+        yield single(Family.ARX, "ARX", lags, known.width(lags), 200 * known.rows, kind="least_squares")
+
+
+def polynomials(known: Context) -> Iterator[Trial]:
+    return _polynomials(known, sorted(known.lags, key=lambda lags: -known.width(lags) * bool(lags.calendar)))
+
+
+def narrowed(known: Context) -> Iterator[Trial]:
+    """On the few lags that matter, a higher degree fits in the pool."""
+    return _polynomials(known, known.used_lags(3))
+
+
+def _polynomials(known: Context, choices: list[Regressors]) -> Iterator[Trial]:
+    for degree, lags in itertools.product((2, 1, 3, 5), choices):
+        basis = Basis.model_validate({"kind": "polynomial", "degree": degree})
+        count = basis.count(known.width(lags), known.rows)
+        room = 0.25 if degree == 5 else 1.5 if lags.calendar else 1.0
+        if count <= room * known.budget.pool:
+            # The calendar acts through many small terms.
+            large = [size for size in LARGE_SIZES if lags.calendar and size <= known.rows / 50]
+            yield _path(known, "frols", basis, lags, (*SIZES, *large))
+        elif degree == 3:
+            yield _path(known, "frols", basis.model_copy(update={"cross_terms": False}), lags, SIZES)
+
+
+def refinements(known: Context) -> Iterator[Trial]:
+    """The best pools again, with terms swapped and with weights trained on the error that ranks them."""
+    refine = None if known.horizon == 1 else known.horizon
+    if refine:
+        for lags in known.best_lags(Family.ARX)[:4]:
+            size, work = known.width(lags), 3000 * known.rows
+            yield single(Family.LINEAR, "ARX, refined", lags, size, work, kind="least_squares", refine=refine)
+    pools: dict[str, Method] = {}
+    for entry in known.standings(Family.SPARSE):
+        method = entry.candidate.method
+        pools.setdefault(f"{method.identifier.basis!r} {method.regressors!r}", method)  # type: ignore[attr-defined]
+    for rank, method in enumerate(pools.values()):
+        basis, lags = method.identifier.basis, method.regressors  # type: ignore[attr-defined]
+        if refine:
+            yield _path(known, "two_stage", basis, lags, REFINED_SIZES, refine)
+        if rank < 3 or not refine:
+            yield _path(known, "two_stage", basis, lags, SIZES[:-3])
+
+
+def periodic_models(known: Context) -> Iterator[Trial]:
+    for ridge, lags in itertools.product((1e-5, 1e-4, 1e-2), known.best_lags(Family.SPARSE)):
+        count = Basis.find("periodic")().count(known.width(lags), known.rows)
+        if lags.calendar and count <= known.budget.pool:
+            label, work = f"periodic ARX, ridge {ridge:g}", known.rows * count * (10 + count / 40)
+            yield single(Family.PERIODIC, label, lags, count, work, kind="least_squares", basis="periodic", ridge=ridge)
+
+
+def kernel_models(known: Context) -> Iterator[Trial]:
+    for lags in known.best_lags(Family.SPARSE)[:2]:
+        yield single(Family.KERNEL, "kernel RLS", lags, 60, 12_000 * known.rows, kind="krls", budget=60)
+        for spread in (0.5, 1.5):
+            basis = Basis.model_validate({"kind": "rbf", "width": spread * known.width(lags) ** 0.5, "centres": 200})
+            yield _path(known, "frols", basis, lags, (10, 20, 40), family=Family.RADIAL)
+
+
+def wiener_models(known: Context) -> Iterator[Trial]:
+    for (order, corners, bent), lags in itertools.product(WIENER_SHAPES, known.memories):
+        size = order + (order + 1 + 2 * bent) * len(known.record.inputs) + 2 * corners + 2
+        work = (known.width(lags) + 20) * (300 * known.rows + 6e5)
+        label = f"{'Hammerstein-' * bent}Wiener, order {order}, {corners} corners"
+        yield single(
+            Family.WIENER, label, lags, size, work, kind="wiener", order=order, corners=corners, input_curve=bent
+        )
+
+
+def _path(
+    known: Context,
+    kind: str,
+    basis: Any,
+    lags: Regressors,
+    sizes: tuple[int, ...],
+    refine: Any = None,
+    family: Family = Family.SPARSE,
+) -> Trial:
+    count = basis.count(known.width(lags), known.rows)
+    sizes = tuple(sorted({min(size, count, max(known.rows // ROWS_PER_TERM, 3)) for size in sizes}))
+    pool = f"degree {basis.degree}" if family == Family.SPARSE else "radial basis"
+    label = f"{pool}, {kind.replace('_', '-')}{', refined' * bool(refine)}"
+    settings = {"kind": kind, "basis": basis, "refine": refine, "refine_epochs": 15}
+    if refine and not all(known.margins):
+        settings["margin"] = known.margins
+    methods = [Method(SystemIdentifier.model_validate(settings | {"terms": size}), lags) for size in sizes]
+    work = known.rows * (15 * count + 100 * len(sizes)) + CALL * len(sizes)
+    work += sum(TRAINING + 800 * size * known.trained_rows for size in sizes) if refine else 0
+    is_linear = family == Family.SPARSE and basis.degree == 1
+    return Trial(tuple(Candidate(family, label, *each, is_linear) for each in zip(methods, sizes, strict=True)), work)

@@ -1,0 +1,66 @@
+"""`fit`: from measurements to a validated model, for Python and for the command alike."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, Unpack
+
+from pydantic import ValidationError
+
+from sysid_cli.core.errors import InputError
+from sysid_cli.data.files.columns import Choice
+from sysid_cli.data.measured import Source, as_list, read_measurements
+from sysid_cli.data.options import ReadKeywords, ReadOptions
+from sysid_cli.evaluation.residuals import residual_tests
+from sysid_cli.fitted.model import FittedModel
+from sysid_cli.runtime.quotas import available_cores
+from sysid_cli.search.outcome.config import FitArguments
+from sysid_cli.search.outcome.folder import check_folder, write_folder
+from sysid_cli.search.outcome.leaderboard import summarise
+from sysid_cli.search.settings import Settings
+from sysid_cli.search.stages import search
+
+
+def fit(
+    data: "Source | Sequence[Source]",
+    y: Choice | Sequence[Choice],
+    u: Choice | Sequence[Choice] = (),
+    *,
+    horizon: int | None = None,
+    effort: Literal["quick", "normal", "thorough"] = "normal",
+    seed: int = 1,
+    jobs: int | None = None,
+    progress: bool = True,
+    out: str | os.PathLike[str] | None = None,
+    **reading: Unpack[ReadKeywords],
+) -> FittedModel:
+    """Searches for the model that best predicts columns `y` of files, DataFrames or arrays from columns `u`.
+
+    Models are ranked by free-run error, by the error over `horizon` steps if that is given, or one step ahead
+    if there is no input. With `out`, the model, its report and the config that repeats it go into that folder.
+    The keywords `time`, `rows`, `missing`, `decimal`, `date_format` and `resample` say how the data are read.
+    """
+    try:
+        settings = Settings(horizon=horizon, effort=effort, seed=seed)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(": ".join([*map(str, problem["loc"]), problem["msg"]]).rstrip(".") + ".") from error
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be at least 1, not {jobs}. Leave it out to use all cores.")
+    options = ReadOptions.of(**reading)
+    record, account, numbering = read_measurements(data, as_list(y), as_list(u), options)
+    if progress:
+        print(*account, sep="\n", flush=True)
+    if out is not None:
+        check_folder(Path(out))
+    findings = search(record, settings, jobs or available_cores(), progress)
+    about = {"settings": settings.plain(), **summarise(findings, record)}
+    # New data are read in the same way.
+    about["reading"] = {"missing": list(options.missing or ()), "resample": options.resample, "numbering": numbering}
+    model = FittedModel.of(findings.members, record, findings.equation, about)
+    seen = findings.race.folds.record
+    tests = residual_tests(model.run(seen, range(len(seen)), horizon=1).y, seen)
+    about["residual_tests"] = [test.plain() for test in tests]
+    if out is not None:
+        write_folder(Path(out), model, findings, tests, FitArguments(data, as_list(y), as_list(u), options, settings))
+    return model

@@ -1,0 +1,1 @@
+"""What a fit shows and writes: its leaderboard, tables, report and config."""

@@ -1,0 +1,86 @@
+"""The tables of a fit as text, the same in the terminal and in the report."""
+
+import math
+from typing import Any, NamedTuple
+
+from sysid_cli.core.notation.equation import CONSTANT, Equation, number
+from sysid_cli.evaluation.model_tables import terms_table
+from sysid_cli.evaluation.outcome import stacked
+from sysid_cli.fitted.model import FittedModel
+
+
+class Listing(NamedTuple):
+    name: str
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    data: Any  # the same with numbers in full
+    numeric: range
+
+
+def equation_text(model: FittedModel) -> str:
+    return "\n".join(equation.text() for equation in _equations(model))
+
+
+def _equations(model: FittedModel) -> list[Equation]:
+    return model.equation.equations() if model.equation else []
+
+
+def leaderboard(model: FittedModel) -> Listing:
+    about, counts = model.about, model.about["candidates"]
+    rows = [
+        [row["model"], row["lags"], str(row["size"] or ""), *map(_score, _scores(row)), row["role"]]
+        for row in about["leaderboard"]
+    ]
+    measure = f"RMSE of {model.output}" + ", each over its spread and then averaged," * (len(model.outputs) > 1)
+    dropped = counts["tried"] - counts["diverged"] - counts["finished"]
+    caption = (
+        f"{about['ranked_by'].capitalize()} {measure} on rows that a model had not learnt, as the mean of "
+        f"{about['folds']} folds. Of {counts['tried']:,} candidates, {counts['diverged']:,} diverged and {dropped:,} "
+        "were dropped early. These are the best of each family."
+    )
+    header = ["Model", "Lags or members", "Size", "RMSE", "Worst fold", "NDEI", "Role"]
+    return Listing("leaderboard", caption, header, rows, about["leaderboard"], range(2, 6))
+
+
+def terms(model: FittedModel) -> Listing:
+    equations, several = _equations(model), len(model.outputs) > 1
+    rows = [
+        [equation.output] * several
+        + ["constant" if term.name == CONSTANT else term.name, number(term.weight, term.digits)]
+        + [f"{term.standard_error:.2g}", "" if term.name == CONSTANT else _share(term.contribution)]
+        for equation in equations
+        for term in equation.terms
+    ]
+    caption = (
+        "A term's contribution is the share of the output's variance that it explains, one step ahead, beyond the "
+        "terms above it. Standard errors take the choice of terms as given."
+    )
+    header = ["Output"] * several + ["Term", "Weight", "Standard error", "Contribution"]
+    data = stacked([{"terms": terms_table(equation)} for equation in equations], model.outputs)["terms"]
+    return Listing("terms", caption, header, rows, data, range(1 + several, len(header)))
+
+
+def residual_tests(model: FittedModel) -> Listing:
+    tests = model.about["residual_tests"]
+    rows = [
+        [t["against"], f"{t['outside']} of {t['lags']}", f"{t['largest']:.2f}", "no" if t["passes"] else "yes"]
+        for t in tests
+    ]
+    caption = "By chance about 5% of lags lie outside the band. The verdict takes all lags together, at the 1% level."
+    header = ["Residuals against", "Lags outside the 95% band", "Largest correlation", "Correlated"]
+    return Listing("residual_tests", caption, header, rows, tests, range(1, 3))
+
+
+def _scores(row: dict[str, Any]) -> tuple[float, ...]:
+    return row["rmse"], row["worst_fold"], row["ndei"]
+
+
+def _score(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return ""
+    return f"{value:.0f}" if 1000 <= value < 1e7 else f"{value:#.4g}"
+
+
+def _share(value: float) -> str:
+    return f"{100 * value:.2f}%" if value >= 1e-4 else f"{100 * value:.1g}%"
