@@ -16,6 +16,7 @@ from sysid_cli.evaluation.settings import Evaluation
 from sysid_cli.experiment.config.document import Document
 from sysid_cli.experiment.config.keys import Extras, Setup, Tuning
 from sysid_cli.experiment.config.shipped import shipped_configs
+from sysid_cli.experiment.config.tune import Range
 from sysid_cli.results.claims import Claim
 from sysid_cli.results.naming import as_text
 
@@ -56,6 +57,7 @@ def blocks() -> dict[str, type[Options]]:
         "regressors": Regressors,
         "evaluate": Evaluation,
         "tuning": Tuning,
+        "range": Range,
         "claims": Claim,
     }
 

@@ -9,7 +9,7 @@ from sysid_cli.cli.columns import align
 from sysid_cli.experiment.config.memory import in_units
 from sysid_cli.experiment.config.plan import Plan
 from sysid_cli.experiment.execution.runner import Finished
-from sysid_cli.results.naming import as_text, describe, format_metric, headline_metrics, metric_heading
+from sysid_cli.results.naming import as_text, describe, edge_notes, format_metric, headline_metrics, metric_heading
 
 MAX_ROWS = 60
 MAX_FAILURES, MAX_REMARKS = 10, 5
@@ -17,19 +17,24 @@ MAX_FAILURES, MAX_REMARKS = 10, 5
 
 def describe_plan(plan: Plan) -> str:
     identifiers = len({label for point in plan.points for label in point.candidates})
+    ranges = any(axis.is_range for point in plan.points for grid in point.grids.values() for axis in grid.axes.values())
     return (
         f"{plan.name}: the config is valid. {_counted(len(plan.points), 'sweep point')}, "
         f"{_counted(identifiers, 'identifier')}, "
-        f"{_counted(plan.reported_trials(), 'trial')} and {plan.tuning_trials():,} more for tuning. "
+        f"{_counted(plan.reported_trials(), 'trial')} and {plan.tuning_trials():,} more for tuning"
+        f"{', before its ranges are refined' if ranges else ''}. "
         f"Expected memory: about {in_units(plan.worker_memory())} for each worker."
     )
 
 
 def describe_run(plan: Plan, finished: Finished) -> str:
-    manifest, total = finished.manifest, plan.reported_trials() + plan.tuning_trials()
+    manifest = finished.manifest
+    tuning = sum(len(cell["tuning"]) * plan.points[cell["point"]].tuning.runs for cell in manifest["cells"])
+    total = plan.reported_trials() + tuning
     lines = [f"{manifest['title']}", "", *_table(manifest), ""]
     failures = _failures(manifest)
     remarks = [f"Note: {line}" for line in _messages(manifest, "trial", lambda cell: cell["remarks"])]
+    lines += [f"Note: {line}" for line in edge_notes(manifest)]
     lines += remarks[:MAX_REMARKS] + failures[:MAX_FAILURES]
     if remarks[MAX_REMARKS:] or failures[MAX_FAILURES:]:
         lines.append("There are more messages: see the `message` column of trials.parquet.")

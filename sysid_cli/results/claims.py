@@ -28,7 +28,7 @@ class Claim(Options):
         default={}, description="A value or a list of values for some sweep keys. It is checked at each such point."
     )
     reproduced: bool = Field(
-        default=True, description="false marks a source's claim that does not hold here. `verify` then exits with 0."
+        default=True, description="false marks a claim that is refuted or undecided here. `verify` then exits with 0."
     )
 
     @field_validator("than", mode="before")

@@ -104,6 +104,32 @@ def key_title(key: str) -> str:
     return key.removeprefix("identifiers.*.")
 
 
+def in_words(point: dict[str, Any]) -> str:
+    """A sweep point as a phrase, such as "SNR 20 dB, tuned for steady EMSE"."""
+    return ", ".join(_phrase(key, as_text(value)) for key, value in point.items())
+
+
+def _phrase(key: str, text: str) -> str:
+    if key == "tuning.metric":
+        return f"tuned for {metric_title(text)}"
+    if key_title(key) == "terms":
+        return "size chosen automatically" if text == "auto" else f"{text} terms"
+    known = {"case": text, "noise.snr_db": f"SNR {text} dB", "data.dataset": text, "basis": f"{text} basis"}
+    return known.get(key, f"{key_title(key).replace('.', ' ').replace('_', ' ')} {text}")
+
+
+def edge_notes(manifest: dict[str, Any]) -> list[str]:
+    """A sentence for each identifier and option that tuning left on an edge."""
+    found: dict[tuple[str, str], dict[str, None]] = {}
+    for cell in manifest["cells"]:
+        for key in cell.get("edges", []):
+            found.setdefault((cell["identifier"], key), {})[as_text(cell["tuned"][key])] = None
+    return [
+        f"{label} chose {key} {' or '.join(values)}, on the edge of what `tune` offers. A wider range may do better."
+        for (label, key), values in found.items()
+    ]
+
+
 def describe(values: dict[str, Any]) -> str:
     """A sweep point, or tuned settings, in words."""
     return ", ".join(f"{key_title(key)} = {as_text(value)}" for key, value in values.items())

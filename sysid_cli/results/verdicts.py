@@ -1,21 +1,43 @@
-"""Whether stored results bear out their claims. A claim holds only if its whole 95% interval does."""
+"""Whether stored results bear out their claims.
+
+A check holds if its whole 95% interval does, is refuted if none of the interval does, and is otherwise undecided.
+"""
 
 import math
+from collections.abc import Callable
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sysid_cli.results.claims import Claim
 from sysid_cli.results.estimates import Estimate, estimate, mean_of, median_of, per_run, ratio_of_means
-from sysid_cli.results.naming import SAMPLES_TO_FLOOR, decibels, describe, format_metric, in_decibels, metric_title
+from sysid_cli.results.naming import SAMPLES_TO_FLOOR, decibels, format_metric, in_decibels, in_words, metric_title
 from sysid_cli.results.stored import Results
+
+
+class Finding(IntEnum):
+    """From best to worst. A claim is as good as its worst check."""
+
+    HOLDS = 0
+    UNDECIDED = 1
+    REFUTED = 2
+
+    @property
+    def word(self) -> str:
+        return self.name.lower()
 
 
 class Check(NamedTuple):
     """One comparison or bound at one sweep point."""
 
-    holds: bool
+    finding: Finding
     evidence: str
+    ratio: float  # of the metric to the rival's, or to the bound: the higher, the worse for the claim
+
+    @property
+    def holds(self) -> bool:
+        return self.finding is Finding.HOLDS
 
 
 class Verdict(NamedTuple):
@@ -23,8 +45,12 @@ class Verdict(NamedTuple):
     checks: list[Check]
 
     @property
+    def finding(self) -> Finding:
+        return max((check.finding for check in self.checks), default=Finding.UNDECIDED)
+
+    @property
     def holds(self) -> bool:
-        return bool(self.checks) and all(check.holds for check in self.checks)
+        return self.finding is Finding.HOLDS
 
     @property
     def is_failure(self) -> bool:
@@ -36,8 +62,12 @@ class Verdict(NamedTuple):
         if not self.checks:
             return "not checked: no sweep point matches its `where`"
         if self.claim.reproduced:
-            return "holds" if self.holds else "does not hold"
-        return "holds, though marked as not reproduced" if self.holds else "does not hold (marked as not reproduced)"
+            return self.finding.word
+        return (
+            "holds, though marked as not reproduced"
+            if self.holds
+            else f"{self.finding.word} (marked as not reproduced)"
+        )
 
 
 def verdicts(results: Results) -> list[Verdict]:
@@ -49,8 +79,8 @@ def _judge(results: Results, claim: Claim) -> Verdict:
     for point in results.points:
         if claim.applies_at(point["values"]):
             found = [_compare(results, point, claim, rival) for rival in claim.than] or [_bound(results, point, claim)]
-            place = f"at {describe(point['values'])}: " if point["values"] else ""
-            checks += [Check(check.holds, place + check.evidence) for check in found]
+            place = f"{in_words(point['values'])}: " if point["values"] else ""
+            checks += [check._replace(evidence=place + check.evidence) for check in found]
     return Verdict(claim, checks)
 
 
@@ -58,8 +88,12 @@ def _compare(results: Results, point: dict[str, Any], claim: Claim, rival: str) 
     label, metric, limit = str(claim.lower), claim.metric, claim.largest_ratio()
     if metric == SAMPLES_TO_FLOOR:
         ours, theirs = (estimate(results, point, each, metric) for each in (label, rival))
-        evidence = f"{metric_title(metric)}, {label} {_interval(metric, ours)}, {rival} {_interval(metric, theirs)}"
-        return Check(ours.high < limit * theirs.low and ours.runs >= theirs.runs, evidence)
+        evidence = (
+            f"{label} takes {_interval(metric, ours)} {metric_title(metric)}, {rival} {_interval(metric, theirs)}"
+        )
+        holds = ours.high < limit * theirs.low and ours.runs >= theirs.runs
+        refuted = ours.low >= limit * theirs.high and math.isfinite(theirs.high)
+        return Check(_finding(holds, refuted), evidence, ours.value / theirs.value if theirs.value else math.inf)
 
     first, second = (per_run(results, point, each, metric) for each in (label, rival))
     both = np.isfinite(first) & np.isfinite(second)
@@ -69,15 +103,19 @@ def _compare(results: Results, point: dict[str, Any], claim: Claim, rival: str) 
     else:
         ratio = ratio_of_means(first[both], second[both])
     if in_decibels(metric):
-        shown = _span(ratio, lambda value: f"{decibels(value):+.2f}", " dB")
+        shown = _span(ratio, lambda value: f"{decibels(value):+.2f}", " dB") + " against"
     else:
-        shown = _span(ratio, lambda value: f"{value:.3g}", " times")
+        shown = _span(ratio, lambda value: f"{value:.3g}", "") + " times"
+    what = f"{claim.statistic} {metric_title(metric)}"
+    evidence = f"the {what} of {label} is {shown} that of {rival}, {_runs(ratio)}"
+    evidence = evidence if ratio.runs else f"no run gives the {metric_title(metric)} of both {label} and {rival}"
     lost = [int(np.isnan(values).sum()) for values in (first, second)]
-    evidence = f"{claim.statistic} {metric_title(metric)}, {label} against {rival}: {shown}, {_runs(ratio)}"
     if any(lost):
-        evidence += f"; {label} has no value in {lost[0]}, {rival} in {lost[1]}"
-    # Winning on the runs that one survives is no win if one survives fewer.
-    return Check(ratio.high < limit and lost[0] <= lost[1], evidence)
+        evidence += f"; runs without a value: {lost[0]} of {label} and {lost[1]} of {rival}"
+    # Nothing is shown by the runs that both survive if the side that they favour survives fewer.
+    holds = ratio.high < limit and lost[0] <= lost[1]
+    refuted = (ratio.low >= limit and lost[0] >= lost[1]) or lost[0] == len(first) > lost[1]
+    return Check(_finding(holds, refuted), evidence, ratio.value)
 
 
 def _bound(results: Results, point: dict[str, Any], claim: Claim) -> Check:
@@ -91,23 +129,29 @@ def _bound(results: Results, point: dict[str, Any], claim: Claim) -> Check:
     else:
         values = per_run(results, point, label, metric)
         found = mean_of(values[np.isfinite(values)])
-    inside = (claim.at_most is None or found.high <= claim.at_most) and (
-        claim.at_least is None or found.low >= claim.at_least
-    )
-    evidence = f"{claim.statistic} {metric_title(metric)} of {label}: {_interval(metric, found)}, {_runs(found)}"
+    least = -math.inf if claim.at_least is None else claim.at_least
+    most = math.inf if claim.at_most is None else claim.at_most
     lost = point["runs"] - found.runs
-    return Check(inside and not lost, evidence + (f"; no value in {lost}" if lost else ""))
+    holds, refuted = least <= found.low and found.high <= most and not lost, found.high < least or found.low > most
+    evidence = f"the {claim.statistic} {metric_title(metric)} of {label} is {_interval(metric, found)}, {_runs(found)}"
+    with np.errstate(all="ignore"):
+        ratio = np.divide(least, found.value) if claim.at_most is None else np.divide(found.value, most)
+    return Check(_finding(holds, refuted), evidence + (f"; runs without a value: {lost}" if lost else ""), float(ratio))
+
+
+def _finding(holds: bool, refuted: bool) -> Finding:
+    return Finding.HOLDS if holds else Finding.REFUTED if refuted else Finding.UNDECIDED
 
 
 def _interval(metric: str, found: Estimate) -> str:
     return _span(found, lambda value: format_metric(metric, value), " dB" if in_decibels(metric) else "")
 
 
-def _span(found: Estimate, show: Any, unit: str) -> str:
+def _span(found: Estimate, show: Callable[[float], str], unit: str) -> str:
     if not found.runs:
-        return "no value"
-    return show(found.value) + unit + (f" [{show(found.low)}, {show(found.high)}]" if found.runs > 1 else "")
+        return "unknown"
+    return show(found.value) + unit + (f" ({show(found.low)} to {show(found.high)})" if found.runs > 1 else "")
 
 
 def _runs(found: Estimate) -> str:
-    return "1 run, so no interval" if found.runs == 1 else f"{found.runs} runs"
+    return "in one run" if found.runs == 1 else f"over {found.runs:,} runs"

@@ -4,7 +4,7 @@ from scipy import stats
 from support import SMALL, run, sysid
 
 from sysid_cli.results.estimates import mean_of, median_of, ratio_of_means
-from sysid_cli.results.verdicts import verdicts
+from sysid_cli.results.verdicts import Finding, verdicts
 
 
 def test_intervals_cover_the_truth_about_95_times_in_100():
@@ -34,4 +34,15 @@ def test_verdicts_and_the_exit_code(tmp_path):
     assert judge("lower: NLMS, than: RS, reproduced: false") == [False]
     done = sysid("verify", "results", cwd=tmp_path)
     assert done.returncode == 0
-    assert "does not hold (marked as not reproduced)" in done.stdout
+    assert "refuted (marked as not reproduced)" in done.stdout
+
+
+def test_a_refuted_claim_is_told_from_an_undecided_one(tmp_path):
+    trials = run(tmp_path, SMALL).trials.set_index("identifier")["steady_emse"]
+    mean, ratio = trials["RS"].mean(), trials["RS"].mean() / trials["NLMS"].mean()
+    claims = [f"lower: RS, than: NLMS, ratio: {factor * ratio:.20f}" for factor in (100, 1.001, 0.999, 0.01)]
+    claims += [f"of: RS, at_most: {factor * mean:.20f}" for factor in (100, 1.001, 0.999, 0.01)]
+    listed = ", ".join(f"{{says: x, metric: steady_emse, {claim}}}" for claim in claims)
+    found = verdicts(run(tmp_path, SMALL, f"claims=[{listed}]", "sweep={tuning.metric: [transient_emse]}"))
+    assert [each.finding for each in found] == [Finding.HOLDS, *[Finding.UNDECIDED] * 2, Finding.REFUTED] * 2
+    assert found[0].checks[0].evidence.startswith("tuned for transient EMSE: the mean steady EMSE of RS is -")

@@ -8,12 +8,14 @@ import click
 def command(folder: Path) -> None:
     """Say whether each config's claims hold.
 
-    A claim holds if its whole 95% interval does. The exit code is 1 if one does not, unless it is marked
-    `reproduced: false`, or if an experiment is unfinished. DIR is one experiment's folder, or a folder of them.
+    A claim holds if its whole 95% interval does, is refuted if none of the interval does, and is otherwise undecided.
+    The exit code is 1 if one does not hold, unless it is marked `reproduced: false`, or if an experiment is
+    unfinished. DIR is one experiment's folder, or a folder of them.
     """
     from sysid_cli.results.format import PENDING, find_experiments
+    from sysid_cli.results.naming import edge_notes
     from sysid_cli.results.stored import Results
-    from sysid_cli.results.verdicts import verdicts
+    from sysid_cli.results.verdicts import Finding, verdicts
 
     found, unfinished = [], False
     for each in find_experiments(folder):
@@ -28,8 +30,14 @@ def command(folder: Path) -> None:
             colour = "green" if verdict.holds else "red" if verdict.is_failure else "yellow"
             click.echo(f"  {verdict.claim.says}: {click.style(verdict.word, fg=colour)}")
             for check in verdict.checks:
-                click.echo(f"    {'yes' if check.holds else 'no ':3}  {check.evidence}")
+                click.echo(f"    {check.finding.word:9}  {check.evidence}")
+        for note in edge_notes(results.manifest):
+            click.secho(f"  Note: {note}", fg="yellow")
         found += own
-    held, failed = sum(each.holds for each in found), sum(each.is_failure for each in found)
-    click.echo(f"\nClaims: {held} hold, {len(found) - held - failed} marked as not reproduced, {failed} fail.")
+    held, undecided, refuted = (sum(each.finding is finding for each in found) for finding in Finding)
+    failed = sum(each.is_failure for each in found)
+    click.echo(
+        f"\nClaims: {held} hold, {refuted} refuted, {undecided} undecided. "
+        f"{len(found) - held - failed} marked as not reproduced, {failed} fail."
+    )
     raise SystemExit(int(failed > 0 or unfinished))

@@ -33,6 +33,9 @@ class Tuning(Options):
         lt=1,
         description="Under holdout, or on a single record: the last share of the training rows, which scores them.",
     )
+    refinements: int = Field(
+        default=4, ge=0, le=10, description="How often the spacing of a range's values is halved around the best."
+    )
 
 
 class Setup(Scenario):
@@ -48,7 +51,7 @@ class Setup(Scenario):
     identifiers: dict[str, Any] = Field(
         min_length=1,
         description="For each label, a kind and its options, with its own `regressors` if wanted, and under "
-        "`tune` the lists of values to choose from.",
+        "`tune` the lists or ranges of values to choose from.",
     )
     tuning: Tuning = Field(default=Tuning(), description="How tuned settings are chosen.")
 
@@ -71,4 +74,4 @@ class Extras(Options):
 
 
 class Tune(Options):
-    tune: dict[str, Values] = Field(default={})
+    tune: dict[str, Values | dict[str, Any]] = Field(default={})  # a mapping is a range

@@ -3,13 +3,12 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sysid_cli.core.errors import InputError, suggest
 from sysid_cli.core.interfaces import SystemIdentifier
-from sysid_cli.core.lags import Regressors
 from sysid_cli.core.options import plain
 from sysid_cli.experiment.config.document import Document
 from sysid_cli.experiment.config.edits import CASE, edited, in_case, overridden
@@ -17,24 +16,18 @@ from sysid_cli.experiment.config.keys import Extras, Setup, Tune
 from sysid_cli.experiment.config.memory import trial_memory
 from sysid_cli.experiment.config.method import Method, Study
 from sysid_cli.experiment.config.shipped import find_config
+from sysid_cli.experiment.config.tune import MAX_CANDIDATES, Setting, TuningGrid, first_count
 from sysid_cli.experiment.config.yaml_text import Key
 from sysid_cli.results.claims import Claim
 from sysid_cli.results.naming import known_metrics, sweep_labels
 from sysid_cli.runtime.quotas import PROCESS
 
 MAX_POINTS = 10_000
-MAX_CANDIDATES = 10_000  # of one identifier at one point
 MAX_METHODS = 500_000  # candidates, over all identifiers and points
 MAX_TRIALS = 1_000_000_000
 
 
-@dataclass(frozen=True)
-class Setting:
-    tuned: dict[str, Any]  # the values that it takes from `tune`
-    method: Method
-
-
-SettingsCache = dict[str, list[Setting]]  # by all that decides them
+GridCache = dict[str, TuningGrid]  # by all that decides them
 
 
 @dataclass(frozen=True)
@@ -43,7 +36,8 @@ class Point:
     study: Study
     tuning: Study
     tuning_metric: str
-    candidates: dict[str, list[Setting]]  # by label
+    candidates: dict[str, list[Setting]]  # by label: those that are tried before any range is refined
+    grids: dict[str, TuningGrid] = field(compare=False)
     memory: int  # bytes, for the largest trial
 
     def tuning_trials(self) -> int:
@@ -99,11 +93,11 @@ def make_plan(document: Document) -> Plan:
         if len(set(sweep_labels(values))) < len(values):
             raise document.error(("sweep", key), "a value is listed twice.")
     sweep = {key: sweep_labels(values) for key, values in extras.sweep.items()}
-    variants = list(_grid(document, extras.sweep, ("sweep",), (), MAX_POINTS))
+    variants = list(_variants(document, extras.sweep))
     if (methods := sum(_count_methods(variant) for _, variant in variants)) > MAX_METHODS:
         fault = f"its points, identifiers and tuned values make {methods:,} settings, and the limit is {MAX_METHODS:,}."
         raise document.error((), f"{fault} List fewer values under `sweep` or `tune`.")
-    known: SettingsCache = {}
+    known: GridCache = {}
     points = [
         _point(variant, {key: sweep[key][index] for key, index in choice.items()}, known)
         for choice, variant in variants
@@ -129,30 +123,27 @@ def _count_methods(document: Document) -> int:
     entries, count = document.get(("identifiers",)), 0
     for label in entries if isinstance(entries, dict) else ():
         tune = document.get(("identifiers", label, "tune"))
-        lists = tune.values() if isinstance(tune, dict) else ()
-        count += min(math.prod(len(values) for values in lists if isinstance(values, list)), MAX_CANDIDATES)
+        count += min(first_count(tune), MAX_CANDIDATES) if isinstance(tune, dict) else 1
     return count
 
 
-def _grid(
-    document: Document, lists: dict[str, list[Any]], at: Key, under: Key, limit: int
-) -> Iterator[tuple[dict[str, int], Document]]:
-    """For each combination of the lists that stand `at`: the index into each, and the document with them set."""
-    size = math.prod(map(len, lists.values()))
-    if size > limit:
+def _variants(document: Document, sweep: dict[str, list[Any]]) -> Iterator[tuple[dict[str, int], Document]]:
+    """For each combination of the sweep's lists: the index into each, and the document with them set."""
+    size = math.prod(map(len, sweep.values()))
+    if size > MAX_POINTS:
         count = f"{size:,}" if size < 1e15 else "too many"
-        raise document.error(at, f"makes {count} combinations, and the limit is {limit:,}. List fewer values.")
-    for indices in itertools.product(*(range(len(values)) for values in lists.values())):
-        choice, variant = dict(zip(lists, indices, strict=True)), document
+        fault = f"makes {count} combinations, and the limit is {MAX_POINTS:,}. List fewer values."
+        raise document.error(("sweep",), fault)
+    for indices in itertools.product(*(range(len(values)) for values in sweep.values())):
+        choice, variant = dict(zip(sweep, indices, strict=True)), document
         # A case and whole blocks go first, so that they do not overwrite a key that is set inside them.
-        for key in sorted(lists, key=lambda key: (key != CASE, key.count("."))):
-            value, origin = lists[key][choice[key]], (*at, key, choice[key])
-            is_case = key == CASE and not under
-            variant = in_case(variant, value, origin) if is_case else edited(variant, key, value, origin, under)
+        for key in sorted(sweep, key=lambda key: (key != CASE, key.count("."))):
+            value, origin = sweep[key][choice[key]], ("sweep", key, choice[key])
+            variant = in_case(variant, value, origin) if key == CASE else edited(variant, key, value, origin)
         yield choice, variant
 
 
-def _point(document: Document, values: dict[str, Any], known: SettingsCache) -> Point:
+def _point(document: Document, values: dict[str, Any], known: GridCache) -> Point:
     setup = _setup(document, known)
     scenario = setup.scenario()
     with document.blaming(("data",)):
@@ -161,18 +152,19 @@ def _point(document: Document, values: dict[str, Any], known: SettingsCache) -> 
         scenario.split()
     single = scenario.is_single_record()
     study = Study(scenario, setup.runs or (1 if single else 100))
-    candidates = {label: _candidates(document, setup, label, known) for label in setup.identifiers}
+    grids = {label: _grid(document, setup, label, known) for label in setup.identifiers}
     memory = 0
-    for label, each in candidates.items():
+    for label, grid in grids.items():
         with document.blaming(("identifiers", label)):
-            memory = max(memory, *(_check(candidate.method, study) for candidate in each))
+            memory = max(memory, *(_check(candidate.method, study) for candidate in grid.first))
     default_metric = "steady_emse" if scenario.tunes_on_fresh_runs() else "one_step_mse"
     point = Point(
         values,
         study,
         Study(scenario, setup.tuning.runs or (1 if single else 32), setup.tuning.validation),
         setup.tuning.metric or default_metric,
-        candidates,
+        {label: grid.first for label, grid in grids.items()},
+        grids,
         memory,
     )
     if point.tuning_metric not in point.metrics():
@@ -180,24 +172,24 @@ def _point(document: Document, values: dict[str, Any], known: SettingsCache) -> 
     return point
 
 
-def _setup(document: Document, known: SettingsCache) -> Setup:
+def _setup(document: Document, known: GridCache) -> Setup:
     """The validated config, under holdout if it names no protocol and no identifier streams."""
     given = {key: value for key, value in document.data.items() if key not in Extras.model_fields}
     evaluate = given.get("evaluate") or {}
     if isinstance(evaluate, dict) and "protocol" not in evaluate:
         setup = document.validate(Setup, given | {"evaluate": evaluate | {"protocol": "holdout"}})
-        methods = [_candidates(document, setup, label, known)[0].method for label in setup.identifiers]
+        methods = [_grid(document, setup, label, known).first[0].method for label in setup.identifiers]
         if not any(method.identifier.streams() for method in methods):
             return setup
     return document.validate(Setup, given | {"evaluate": evaluate})
 
 
-def _candidates(document: Document, setup: Setup, label: str, known: SettingsCache) -> list[Setting]:
+def _grid(document: Document, setup: Setup, label: str, known: GridCache) -> TuningGrid:
     """Points that agree on an identifier share its candidates, which saves a large sweep time and memory."""
     edits = [path for path, _ in document.edits if path[:2] == ("identifiers", label)]
-    key = repr((setup.identifiers[label], edits, setup.basis, _inherited_lags(setup)))
+    key = repr((setup.identifiers[label], edits, setup.basis, _inherited_lags(setup), setup.tuning.refinements))
     if key not in known:
-        known[key] = list(_methods(document, setup, label))
+        known[key] = _new_grid(document, setup, label)
     return known[key]
 
 
@@ -205,7 +197,7 @@ def _inherited_lags(setup: Setup) -> Any:
     return plain(setup.regressors or setup.regressors_by_default())
 
 
-def _methods(document: Document, setup: Setup, label: str) -> Iterator[Setting]:
+def _new_grid(document: Document, setup: Setup, label: str) -> TuningGrid:
     at: Key = ("identifiers", label)
     entry = document.get(at)
     entry = {"kind": entry} if isinstance(entry, str) else entry
@@ -221,12 +213,7 @@ def _methods(document: Document, setup: Setup, label: str) -> Iterator[Setting]:
     # An option that --set or the sweep gives a value is no longer tuned.
     fixed = {path for path, origin in document.edits if origin not in (("regressors",), ("basis",))}
     tune = {key: values for key, values in tune.items() if document.key(key, at) not in fixed}
-    for choice, variant in _grid(document, tune, (*at, "tune"), at, MAX_CANDIDATES):
-        options = {key: value for key, value in variant.get(at).items() if key != "tune"}
-        regressors = variant.validate(Regressors, options.pop("regressors"), (*at, "regressors"))
-        identifier = variant.validate(SystemIdentifier, options, at)  # type: ignore[type-abstract]
-        tuned = {key: tune[key][index] for key, index in choice.items()}
-        yield Setting(tuned, Method(identifier, identifier.regressors(regressors)))
+    return TuningGrid(document, at, tune, setup.tuning.refinements)
 
 
 def _check(method: Method, study: Study) -> int:

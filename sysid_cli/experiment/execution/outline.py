@@ -31,7 +31,8 @@ def outline(plan: Plan, choices: list[Choice]) -> dict[str, Any]:
         ],
         "cells": [
             {"point": index[id(choice.point)], "identifier": choice.label, "key": choice.key}
-            | {"settings": choice.candidate.method.plain(), "tuned": choice.candidate.tuned, "tuning": choice.scores}
+            | {"settings": choice.candidate.method.plain(), "tuned": choice.candidate.tuned}
+            | {"tuning": [score._asdict() for score in choice.scores], "edges": choice.edges}
             | dict.fromkeys(STATUSES, 0)
             | {"failures": {}, "remarks": {}, "means": {}}
             for choice in choices

@@ -11,7 +11,7 @@ from sysid_cli.experiment.config.plan import Plan
 from sysid_cli.experiment.execution.dispatch import Dispatcher, missing_tasks
 from sysid_cli.experiment.execution.outline import outline
 from sysid_cli.experiment.execution.trial import Task
-from sysid_cli.experiment.execution.tuning import choose
+from sysid_cli.experiment.execution.tuning import Search
 from sysid_cli.experiment.storage.folder import claimed
 from sysid_cli.experiment.storage.publish import publish
 from sysid_cli.experiment.storage.store import BlockStore
@@ -65,7 +65,8 @@ def _workers(plan: Plan, jobs: int | None, scheduler: str | None) -> AbstractCon
 
 def _compute(plan: Plan, workers: Workers, store: BlockStore, folder: Path, shown: bool) -> tuple[dict[str, Any], int]:
     """Fills the store. Returns the outline of the results, and how many trials were missing."""
-    labels = {id(c.method): label for point in plan.points for label, each in point.candidates.items() for c in each}
+    searches = [Search(point, label) for point in plan.points for label in point.grids]
+    labels = {id(search.best.method): search.label for search in searches}
     told: set[str] = set()
 
     def failed(method: Method, message: str) -> None:
@@ -82,12 +83,17 @@ def _compute(plan: Plan, workers: Workers, store: BlockStore, folder: Path, show
             dispatcher.run(tasks)
             return missing
 
-        tuned = [(point, each) for point in plan.points for each in point.candidates.values() if len(each) > 1]
-        if tasks := missing_tasks(((point.tuning, c.method) for point, each in tuned for c in each), store):
-            mark_unfinished(outline(plan, []), folder)
-        computed = complete(tasks, plan.tuning_trials())
+        computed, planned = 0, plan.tuning_trials()
+        while active := [search for search in searches if search.pending]:
+            labels |= {id(each.method): search.label for search in active for each in search.pending}
+            wanted = [(search.point.tuning, each.method) for search in active for each in search.pending]
+            if (tasks := missing_tasks(wanted, store)) and not computed:
+                mark_unfinished(outline(plan, []), folder)
+            computed, planned = computed + complete(tasks, planned), 0
+            for search in active:
+                search.advance(store)
 
-        choices = [choose(point, label, store) for point in plan.points for label in point.candidates]
+        choices = [search.choice() for search in searches]
         described = outline(plan, choices)
         if tasks := missing_tasks(((each.point.study, each.candidate.method) for each in choices), store):
             mark_unfinished(described, folder)

@@ -2,14 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sysid_cli.core.errors import InputError, suggest
 from sysid_cli.evaluation.outcome import concatenate
-from sysid_cli.experiment.config.plan import Point, Setting
+from sysid_cli.experiment.config.plan import Point
+from sysid_cli.experiment.config.tune import Setting
 from sysid_cli.experiment.storage.store import BlockStore
+
+EDGE_GAIN = 0.002  # the end of a range must win by this share, or an option that hardly matters would land there
+
+
+class Score(NamedTuple):
+    settings: dict[str, Any]
+    mean: float | None
+    lost: int
+    failure: str | None
 
 
 @dataclass(frozen=True)
@@ -19,24 +29,48 @@ class Choice:
     point: Point
     label: str
     candidate: Setting
-    scores: list[dict[str, Any]]  # of every candidate, if there was a choice
+    scores: list[Score]  # of every candidate, if there was a choice
+    edges: list[str]  # the options for which a value beyond those offered might do better
 
     @cached_property
     def key(self) -> str:
         return self.point.study.key(self.candidate.method)
 
 
-def choose(point: Point, label: str, store: BlockStore) -> Choice:
-    """The candidate that lost the fewest runs and, among those, has the lowest mean."""
-    candidates = point.candidates[label]
-    if len(candidates) == 1:
-        return Choice(point, label, candidates[0], [])
-    scores = [_score(point, candidate, store) for candidate in candidates]
-    best = min(range(len(scores)), key=lambda index: (scores[index]["lost"], scores[index]["mean"] or 0.0))
-    return Choice(point, label, candidates[best], scores)
+class Search:
+    """Tunes one label at one sweep point: on a first grid, and then along each range by compass search."""
+
+    def __init__(self, point: Point, label: str) -> None:
+        self.point, self.label, self.grid = point, label, point.grids[label]
+        self.pending = self.grid.first if len(self.grid.first) > 1 else []  # their tuning runs are wanted next
+        self.best, self.refinement = self.grid.first[0], 1
+        self.scores: dict[str, Score] = {}
+        self._best_rank = (np.inf, np.inf)
+
+    def advance(self, store: BlockStore) -> None:
+        """Scores the pending settings, whose runs are in the store now, and proposes the next."""
+        for setting in self.pending:
+            score = self.scores[repr(setting.tuned)] = _score(self.point, setting, store)
+            if (rank := self._rank(setting, score)) < self._best_rank:
+                self.best, self._best_rank = setting, rank
+        self.pending = []
+        while not self.pending and self.refinement <= self.grid.refinements:
+            near = {repr(each.tuned): each for each in self.grid.around(self.best, self.refinement)}
+            self.pending = [each for name, each in near.items() if name not in self.scores]
+            self.refinement += not self.pending
+
+    def choice(self) -> Choice:
+        return Choice(self.point, self.label, self.best, list(self.scores.values()), self.grid.edges(self.best))
+
+    def _rank(self, setting: Setting, score: Score) -> tuple[float, float]:
+        """The best lost the fewest runs and, among those, has the lowest mean."""
+        ranges = {key for key, axis in self.grid.axes.items() if axis.is_range}
+        ends = len(ranges.intersection(self.grid.edges(setting))) if ranges else 0
+        mean = score.mean or 0.0
+        return score.lost, mean + EDGE_GAIN * ends * abs(mean)
 
 
-def _score(point: Point, candidate: Setting, store: BlockStore) -> dict[str, Any]:
+def _score(point: Point, candidate: Setting, store: BlockStore) -> Score:
     pieces = store.pieces(point.tuning.key(candidate.method), point.tuning.runs)
     trials = concatenate([piece.tables["trials"] for piece in pieces])
     metric, ok = point.tuning_metric, trials["status"] == "ok"
@@ -47,9 +81,5 @@ def _score(point: Point, candidate: Setting, store: BlockStore) -> dict[str, Any
     # A run that diverged in a way that this metric does not see is lost all the same.
     kept = values[ok & np.isfinite(values)]
     failures = trials["message"][trials["status"] == "failed"].tolist() if "message" in trials else []
-    return {
-        "settings": candidate.tuned,
-        "mean": float(kept.mean()) if len(kept) else None,
-        "lost": len(values) - len(kept),
-        "failure": failures[0] if failures else None,
-    }
+    mean = float(kept.mean()) if len(kept) else None
+    return Score(candidate.tuned, mean, len(values) - len(kept), failures[0] if failures else None)

@@ -1,0 +1,62 @@
+"""Ranges under `tune`, and choices on an edge."""
+
+import numpy as np
+import pytest
+from support import SMALL, finish, run
+
+from sysid_cli.core.errors import InputError
+from sysid_cli.results.naming import edge_notes
+
+
+def tuned(folder, identifier, *more):
+    results = run(folder, SMALL, f"identifiers={{A: {identifier}}}", "tuning.runs=8", *more)
+    return results.manifest, results.manifest["cells"][0]
+
+
+def least(cell):
+    return min(score["mean"] for score in cell["tuning"] if not score["lost"])
+
+
+def test_a_range_finds_what_a_fine_grid_finds_with_far_fewer_settings(tmp_path):
+    steps, ridges = np.geomspace(0.01, 4, 25).tolist(), np.geomspace(0.001, 100, 9).tolist()
+    _, grid = tuned(tmp_path, f"{{kind: nlms, output: tanh, tune: {{step: {steps}, regularization: {ridges}}}}}")
+    ranges = "step: {low: 0.01, high: 4}, regularization: {low: 0.001, high: 100}"
+    _, cell = tuned(tmp_path, f"{{kind: nlms, output: tanh, tune: {{{ranges}}}}}")
+    assert least(cell) < 1.03 * least(grid)
+    assert len(cell["tuning"]) < len(grid["tuning"]) / 4
+
+
+def test_a_range_keeps_whole_numbers_whole_and_a_second_run_computes_nothing(tmp_path):
+    apa = "{kind: apa, output: tanh, tune: {order: {low: 1, high: 12}}}"
+    _, cell = tuned(tmp_path, apa)
+    orders = [score["settings"]["order"] for score in cell["tuning"]]
+    assert len(set(orders)) == len(orders) > 3 and {type(order) for order in orders} == {int}
+    assert finish(tmp_path, SMALL, f"identifiers={{A: {apa}}}", "tuning.runs=8").computed == 0
+
+
+@pytest.mark.parametrize(
+    ("offered", "chosen", "edges"),
+    [
+        ("{low: 0.5, high: 0.9}", 0.9, ["forgetting"]),
+        ("[0.5, 0.9, 0.7]", 0.9, ["forgetting"]),
+        ("[0.5, 1]", 1, []),  # no filter can forget less
+    ],
+)
+def test_a_choice_on_an_edge_is_reported_unless_nothing_lies_beyond(tmp_path, offered, chosen, edges):
+    manifest, cell = tuned(tmp_path, f"{{kind: rs_rls, tune: {{forgetting: {offered}}}}}")
+    assert (cell["tuned"], cell["edges"]) == ({"forgetting": chosen}, edges)
+    assert [note.split(",")[0] for note in edge_notes(manifest)] == ["A chose forgetting 0.9"] * len(edges)
+
+
+@pytest.mark.parametrize(
+    ("offered", "message"),
+    [
+        ("{low: 0.9, high: 0.5}", "above `low`"),
+        ("{low: 0.5, high: 2}", "less than or equal to 1"),
+        ("{low: 0.5}", "'high' is missing"),
+        ("{low: 0.5, hihg: 1}", "unknown key 'hihg'"),
+    ],
+)
+def test_a_bad_range_is_refused_before_any_work(tmp_path, offered, message):
+    with pytest.raises(InputError, match=message):
+        tuned(tmp_path, f"{{kind: rs_rls, tune: {{forgetting: {offered}}}}}")
