@@ -154,11 +154,12 @@ def lagged(record: Record, columns: tuple[Column, ...]) -> Array:
 
     Errors are 0, since only a rollout can know them.
     """
-    x = np.full((len(record), len(columns)), 0.0 if record.at_rest else np.nan)
+    x = np.empty((len(record), len(columns)))
     for index, column in enumerate(columns):
         if column.role == "error":
             x[:, index] = 0.0
             continue
+        x[: column.lag, index] = 0.0 if record.at_rest else np.nan
         x[column.lag :, index] = signal_of(record, column)[: max(len(record) - column.lag, 0)]
         for row in record.breaks:
             x[row : row + column.lag, index] = np.nan

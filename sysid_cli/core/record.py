@@ -75,14 +75,21 @@ class Record:
         """A missing value may part two recordings."""
         return self.parted_at(np.isnan(sum(self.inputs.values(), self.y.sum(axis=1))))
 
+    def padded(self, rows: int) -> Self:
+        """As if each recording had been steady at its first values for so many rows before it."""
+        if not rows:
+            return self
+        firsts, repeats = [0, *self.breaks], np.ones(len(self), np.int64)
+        repeats[firsts] += rows
+        breaks = [row + count * rows for count, row in enumerate(self.breaks, 1)]
+        return self._taken(np.repeat(np.arange(len(self)), repeats), breaks, False)
+
     def renamed(self, outputs: Sequence[str], inputs: Sequence[str]) -> Self:
         return replace(self, outputs=tuple(outputs), inputs=dict(zip(inputs, self.inputs.values(), strict=True)))
 
     def ages(self) -> Indices:
         """For each row, how many rows of its unbroken stretch come before it."""
-        starts = np.zeros(len(self), np.int64)
-        starts[list(self.breaks)] = self.breaks
-        return np.arange(len(self)) - np.maximum.accumulate(starts)
+        return np.concatenate([np.arange(length) for length in np.diff([0, *self.breaks, len(self)])])
 
     def _taken(self, rows: slice | Indices, breaks: list[int], at_rest: bool) -> Self:
         inputs = {name: values[rows] for name, values in self.inputs.items()}

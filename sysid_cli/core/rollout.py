@@ -56,7 +56,8 @@ def simulate(
         values = at_once
     else:
         values = Rollout(system, runs, limits).predictions()
-    outside = np.flatnonzero(~((limits[0] < values) & (values < limits[1])).all(axis=1) & (runs.depths >= 0))
+    outside = np.flatnonzero(~((limits[0] < values) & (values < limits[1]))) // values.shape[1]
+    outside = outside[runs.depths[outside] >= 0]
     count = int(outside[0]) if len(outside) else len(rows)
     y[rows.start : rows.start + count] = values[:count]
     return Simulation(y, rows.start + count if len(outside) else None)
@@ -190,13 +191,14 @@ def _fill_row(
     x: Array, y: Array, predictions: Array, taps: Indices, k: int, depth: int, carried: int, row: Array, signs: Array
 ) -> None:
     """`signs` gets the derivative of each tap by the earlier prediction: 1, −1 for an error, or 0 if it is measured."""
-    for j in range(len(row)):
-        row[j] = x[k, j]
-    for tap in range(len(taps)):
+    measured = x[np.uint64(k)]
+    for j in range(np.uint64(len(row))):
+        row[j] = measured[j]
+    for tap in range(np.uint64(len(taps))):
         place, lag, output = np.uint64(taps[tap, 0]), taps[tap, 1], np.uint64(taps[tap, 2])
         signs[tap] = 0.0
         if not taps[tap, 3]:
-            if lag <= depth or np.isnan(row[place]):
+            if lag <= depth or np.isnan(measured[place]):
                 row[place], signs[tap] = predictions[np.uint64(k - lag), output], 1.0
         elif lag <= carried:
             row[place] = 0.0
@@ -225,12 +227,23 @@ def _chain(
             total[p] = direct[p]
         for p in range(len(direct), len(total)):
             total[p] = 0.0
-        for j in range(by_state.shape[1]):
-            _add(total, by_state[i, j], sensitivities[now, j])
+        _add_products(total, by_state[i], sensitivities[now])
         for tap in range(len(taps)):
             # A negative index finds the end of the block before, which is not yet overwritten.
             if signs[tap]:
                 _add(total, signs[tap] * by_row[i, taps[tap, 0]], jacobian[at - taps[tap, 1], taps[tap, 2]])
+
+
+@inlined
+def _add_products(total: Array, gains: Array, more: Array) -> None:
+    """Four rows at a time, since loading and storing `total` is most of the work."""
+    last = len(gains) - 1
+    for j in range(0, len(gains), 4):
+        first, second, third, fourth = more[j], more[min(j + 1, last)], more[min(j + 2, last)], more[min(j + 3, last)]
+        a, b = gains[j], gains[j + 1] if j + 1 <= last else 0.0
+        c, d = gains[j + 2] if j + 2 <= last else 0.0, gains[j + 3] if j + 3 <= last else 0.0
+        for p in range(len(total)):
+            total[p] += (a * first[p] + b * second[p]) + (c * third[p] + d * fourth[p])
 
 
 @inlined

@@ -36,7 +36,7 @@ class Runs:
         # Only the rows within reach are lagged: for a quick model, that is most of the work.
         first = max(rows.start - max(column.lag for column in system.columns), 0)
         part, start = record.head(rows.stop).tail(first), rows.start - first
-        ages = np.minimum(part.ages()[start:], np.arange(len(rows)))
+        ages = part.tail(start).ages()
         return cls._planned(
             lagged(part, system.columns)[start:], part.y[start:], _taps(system), system.has_memory, ages
         )

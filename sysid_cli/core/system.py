@@ -42,6 +42,12 @@ class Code(NamedTuple):
     first_state: list[str]  # from the regressors alone
 
 
+class Parameter(NamedTuple):
+    name: str
+    value: float
+    standard_error: float
+
+
 class System(ABC):
     """A fitted model of one or more outputs."""
 
@@ -84,6 +90,15 @@ class System(ABC):
 
     def with_theta(self, theta: Array) -> Self:
         return self
+
+    @property
+    def covariance(self) -> Array | None:
+        """Of θ, if it is known."""
+        return None
+
+    def parameters(self) -> list[Parameter]:
+        """Those that mean something to a user, in the user's units."""
+        return []
 
     def predict_rows(self, rows: Array) -> Array | None:
         """Rows × outputs, if it has a quicker way than a rollout to predict complete rows one step ahead."""

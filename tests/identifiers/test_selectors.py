@@ -11,6 +11,7 @@ from support import fit, plant_p, rows_of
 from sysid_cli.core.basis import Basis
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Record
+from sysid_cli.evaluation.model_tables import terms_table
 from sysid_cli.identifiers.sparse import _pool
 from sysid_cli.identifiers.sparse._pool import Pool
 from sysid_cli.identifiers.sparse._selection import select
@@ -225,7 +226,7 @@ def test_weights_and_standard_errors_are_those_of_a_direct_regression(settings, 
     record = plant_p(noise=0.1)
     rows = rows_of(replace(record, y=record.y[:, 0] + 2))
     model = fit(settings | {"basis": "polynomial", "constant": constant}, rows)
-    values, table = model.term_values(rows.x)[:, : len(model.terms) + constant], model.equation().table()
+    values, table = model.term_values(rows.x)[:, : len(model.terms) + constant], terms_table(model.equation())
     weights, [sse], *_ = np.linalg.lstsq(values, rows.y, rcond=None)
     covariance = np.linalg.inv(values.T @ values) * sse / (len(rows) - len(weights))
     np.testing.assert_allclose(table["weight"], weights, rtol=1e-7)

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from sysid_cli.core.compilation import kernel
 from sysid_cli.core.lags import Column, Regression
 from sysid_cli.core.record import Array, Indices
 from sysid_cli.estimation.scaling import Scaling
@@ -45,7 +46,7 @@ class WienerStructure:
         transfer, curve, shares = self._split(weights)
         curve = curve * self._units()
         curve[0] += self.scaling.y_shift
-        impulse = np.append(_through(transfer[: self.order], [1.0] + [0.0] * int(self.delays.max())), 0.0)
+        impulse = np.append(_through(transfer[: self.order], np.eye(1, self.delays.max() + 1)[0]), 0.0)
         return np.append(shares * (impulse[self.delays] @ transfer[self.order :]), curve)
 
     def jacobian(self, weights: Array) -> Array:
@@ -90,17 +91,17 @@ class WienerStructure:
     def _response(self, transfer: Array) -> tuple[Array, Array]:
         """The gain of each regressor, and its derivatives by the denominator and the numerators."""
         denominator, numerators = transfer[: self.order], transfer[self.order :]
-        once = _through(denominator, [1.0] + [0.0] * int(self.delays.max()))
-        twice = np.array(_through(denominator, once) + [0.0] * (self.order + 1))  # negative delays find the zeros
-        by_numerator = np.array([*once, 0.0])[self.delays]
+        once = _through(denominator, np.eye(1, self.delays.max() + 1)[0])
+        twice = np.append(_through(denominator, once), np.zeros(self.order + 1))  # negative delays find the zeros
+        by_numerator = np.append(once, 0.0)[self.delays]
         by_denominator = [-twice[self.delays - 1 - index] @ numerators for index in range(self.order)]
         return by_numerator @ numerators, np.column_stack([*by_denominator, by_numerator])
 
 
-def _through(denominator: Array, signal: list[float]) -> list[float]:
-    result, weights = list[float](), denominator.tolist()
-    for value in signal:
-        for weight, earlier in zip(weights, reversed(result), strict=False):
-            value -= weight * earlier
-        result.append(value)
+@kernel
+def _through(denominator: Array, signal: Array) -> Array:
+    result = signal.copy()
+    for k in range(len(result)):
+        for j in range(min(k, len(denominator))):
+            result[k] -= denominator[j] * result[k - 1 - j]
     return result

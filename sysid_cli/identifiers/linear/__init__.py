@@ -1,0 +1,1 @@
+"""Linear models: process models, polynomial models and subspace identification."""
