@@ -25,6 +25,7 @@ HEADINGS = {
     "SystemIdentifier": "Identifiers",
     "Basis": "Bases",
     "Signal": "Inputs",
+    "Noise": "Kinds of noise",
     "Drift": "Drifts",
 }
 
@@ -63,9 +64,13 @@ def blocks() -> dict[str, type[Options]]:
 
 
 def options_of(kind: type[Options]) -> Iterator[Option]:
+    # What all kinds of noise share is listed once, with the block.
+    shared = Noise.model_fields if issubclass(kind, Noise) and kind is not Noise else {}
     for name, field in kind.model_fields.items():
+        if name in shared:
+            continue
         default = None if field.is_required() else field.get_default(call_default_factory=True)
-        shown = "" if default is None or type(default) in blocks().values() else as_text(plain(default))
+        shown = "" if default is None or isinstance(default, tuple(blocks().values())) else as_text(plain(default))
         yield Option(name, "required" if field.is_required() else shown, field.description or "")
 
 

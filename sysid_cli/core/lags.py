@@ -1,12 +1,13 @@
 """From a record to rows of regressors."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from sysid_cli.core.calendar import USUAL_HARMONICS, Cycle, Encoding, calendar_names, calendar_signal
 from sysid_cli.core.errors import InputError, OptionError, suggest
@@ -22,7 +23,27 @@ def _distinct(lags: list[int]) -> list[int]:
     return lags
 
 
-Lags = Annotated[list[Annotated[int, Field(ge=0, le=MAX_LAG)]], AfterValidator(_distinct)]
+def _with_ranges(given: Any) -> Any:
+    """Spells out each range `A:B` or `A:B:STEP`, alone or in a list. B is excluded, as in Python."""
+    if not isinstance(given, str | list):
+        return given
+    lags: list[Any] = []
+    for item in [given] if isinstance(given, str) else given:
+        if not (isinstance(item, str) and ":" in item):
+            lags.append(item)
+            continue
+        match = re.fullmatch(r"(\d{1,9}):(\d{1,9})(?::([1-9]\d{0,8}))?", item.replace(" ", ""))
+        if not match or not (spelt := range(int(match[1]), int(match[2]), int(match[3] or 1))):
+            raise OptionError(f"'{item[:40]}' is not a range of lags. Write A:B, such as 0:256 for the lags 0 to 255.")
+        if max(spelt[-1], len(lags)) > MAX_LAG:
+            raise OptionError(f"the longest lag is {MAX_LAG:,}, and each can be listed once.")
+        lags += spelt
+    return lags
+
+
+Lags = Annotated[
+    list[Annotated[int, Field(ge=0, le=MAX_LAG)]], BeforeValidator(_with_ranges), AfterValidator(_distinct)
+]
 
 
 class Column(NamedTuple):
@@ -39,7 +60,7 @@ class Column(NamedTuple):
 
 
 class Regressors(Options):
-    """Which past values a model sees."""
+    """Which past values a model sees. Lags are a list, a range such as "0:256" (0 to 255), or a list with ranges."""
 
     y: Lags | dict[str, Lags] = Field(
         default=[], description="Lags of every output, from 1, or a list for each output by its name."

@@ -45,8 +45,8 @@ class Kind(Options):
     """One of a family of alternatives, which YAML picks by name: `{kind: ar1, pole: 0.8}`, or `white`.
 
     A direct subclass is a family. If it names a `package`, its kinds are the files in that package
-    and its folders, so a kind keeps its name wherever its file stands. Users
-    can add their own. Otherwise they are its subclasses, with their names in snake case.
+    and its folders, so a kind keeps its name wherever its file stands. Otherwise they are its
+    subclasses, with their names in snake case. A user's own file can be a kind of any family.
     """
 
     tag: ClassVar[str] = "kind"
@@ -55,7 +55,7 @@ class Kind(Options):
     @classmethod
     def kinds(cls) -> list[str]:
         if cls.package is None:
-            return [member.kind() for member in cls.__subclasses__()]
+            return [member.kind() for member in cls.__subclasses__() if not plugin_of(member)]
         return list(_modules_in(cls.package))
 
     @classmethod
@@ -69,7 +69,7 @@ class Kind(Options):
     @classmethod
     def find(cls, kind: str, folder: Path = Path()) -> type[Self]:
         """The member of this family called `kind`. A user's file is looked for in `folder`."""
-        if cls.package is not None and kind.endswith(".py"):
+        if kind.endswith(".py"):
             module = Plugin.read(folder / kind, folder).load()
         elif kind not in cls.kinds():
             raise OptionError(f"unknown {cls.tag} '{kind}'. {suggest(kind, cls.kinds())}", cls.tag)

@@ -1,8 +1,8 @@
 """A recording of a system: simulated or measured."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,13 @@ Indices = NDArray[np.int64]
 Table = dict[str, NDArray[Any]]  # columns of equal length, by name
 
 
+class WeightSpan(NamedTuple):
+    """A plant's weights over some samples: one row for each sample, or a single row for all."""
+
+    samples: range
+    weights: Array
+
+
 @dataclass(frozen=True)
 class Truth:
     """What only a simulation knows. It serves to score a model, never to fit one."""
@@ -19,10 +26,17 @@ class Truth:
     output: Array  # without the noise: a vector, or rows × outputs
     noise_variance: float | Array = 0.0  # of each output
     # The weights of u[k], u[k-1], ...: one row for each sample, or a single row if they never change.
-    weights: Array | None = None
+    # A long, changing plant gives a function that yields them span by span, so that they need not all be held.
+    weights: Array | Callable[[], Iterable[WeightSpan]] | None = None
     plant: Any = None  # the `Plant` that made the record
     # With noise in the equation: the output when the noise is switched off at each of the given samples.
     undisturbed: Callable[[Indices], Array] | None = None
+
+    def weight_spans(self) -> Iterable[WeightSpan]:
+        """Consecutive spans that cover all samples. There are none if the weights are unknown."""
+        if self.weights is None:
+            return []
+        return self.weights() if callable(self.weights) else [WeightSpan(range(len(self.output)), self.weights)]
 
 
 @dataclass(frozen=True)

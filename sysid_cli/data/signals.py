@@ -1,15 +1,19 @@
 """Input signals. Time k counts from 0."""
 
+import hashlib
 from abc import abstractmethod
-from typing import Annotated, Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from sysid_cli.core.compilation import kernel
-from sysid_cli.core.errors import OptionError
-from sysid_cli.core.options import Kind, Options
+from sysid_cli.core.errors import InputError, OptionError
+from sysid_cli.core.options import Kind, Options, config_folder
 from sysid_cli.core.record import Array
+from sysid_cli.data.filtering import Colour
+from sysid_cli.data.vectors import read_vector
 
 Positive = Annotated[float, Field(gt=0)]
 MAX_HOLD = 10**9
@@ -30,6 +34,9 @@ class Signal(Kind):
     def for_input(self, index: int, count: int) -> Self:
         """The signal for one of a plant's inputs, which must be independent of the others'."""
         return self
+
+    def check(self, samples: int, inputs: int) -> None:
+        """Raises `OptionError`, before any work, if it cannot give so many samples to so many inputs."""
 
 
 class White(Signal):
@@ -61,6 +68,87 @@ class Ar1(Signal):
     def generate(self, samples: int, rng: np.random.Generator) -> Array:
         signal = self.std * rng.standard_normal(samples)
         _colour(signal, self.pole)
+        return signal
+
+
+class Filtered(Signal, Colour):
+    """White Gaussian noise of unit variance through the filter B/A. It is stationary from its first sample."""
+
+    std: Positive | None = Field(default=None, description="Scale the signal to this standard deviation.")
+
+    def generate(self, samples: int, rng: np.random.Generator) -> Array:
+        signal = self.apply(rng.standard_normal(samples + self.run_in()))
+        return signal if self.std is None else signal * (self.std / self.gain())
+
+
+@dataclass(frozen=True, eq=False)
+class _Recorded:
+    values: Array  # a row for each input
+    digest: str
+
+
+class File(Signal):
+    """A recorded signal, such as speech: a WAV file, with full scale at ±1, or a column of any data file."""
+
+    file: str = Field(description="Relative to the config.")
+    column: list[int | str] = Field(
+        default=[], description="Its name or its number from 1, if the file has several. A list for several inputs."
+    )
+    start: Annotated[int, Field(ge=0)] | Literal["random"] = Field(
+        default=0, description="The first sample to use. With `random`, each run takes another stretch."
+    )
+    repeat: bool = Field(default=False, description="Go on from the beginning when the file ends.")
+    std: Positive | None = Field(default=None, description="Scale the whole file to this standard deviation.")
+    # Read when the config is, and pickled with it, since a worker may have no access to the file.
+    _recorded: _Recorded = PrivateAttr()
+    _input: int = PrivateAttr(default=0)
+
+    @field_validator("column", mode="before")
+    @classmethod
+    def _from_one(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str | int) else given
+
+    @model_validator(mode="after")
+    def _load(self, info: ValidationInfo) -> Self:
+        if hasattr(self, "_recorded"):  # pydantic checks an instance again when it is put into other options
+            return self
+        columns: list[Any] = [*self.column] or [None]
+        try:
+            values = np.array([read_vector(config_folder(info), self.file, column) for column in columns])
+        except InputError as error:
+            raise OptionError(str(error), "file") from error
+        if self.std is not None:
+            if not np.ptp(values, axis=1).all():
+                raise OptionError(f"{self.file} is constant, so it cannot be scaled to this.", "std")
+            values *= self.std / values.std(axis=1, keepdims=True)
+        self._recorded = _Recorded(values, hashlib.sha256(values.tobytes()).hexdigest())
+        return self
+
+    def plain(self) -> dict[str, Any]:
+        """The digest makes results follow edits to the file."""
+        return super().plain() | {"values": self._recorded.digest}
+
+    def check(self, samples: int, inputs: int) -> None:
+        columns, length = self._recorded.values.shape
+        if inputs and columns != inputs:
+            raise OptionError(f"needs one column for each of the plant's inputs, which number {inputs}.", "column")
+        needed = samples + (0 if self.start == "random" else self.start)
+        if needed > length and not self.repeat:
+            remedy = "Lower `samples`, or set `repeat: true`."
+            raise OptionError(f"{self.file} has {length:,} samples, and {needed:,} are needed. {remedy}", "file")
+
+    def generate(self, samples: int, rng: np.random.Generator) -> Array:
+        values, start = self._recorded.values[self._input], self.start
+        if start == "random":
+            start = int(rng.integers(len(values) if self.repeat else len(values) - samples + 1))
+        return values[(start % len(values) + np.arange(samples)) % len(values)]
+
+    def is_random(self) -> bool:
+        return self.start == "random"
+
+    def for_input(self, index: int, count: int) -> Self:
+        signal = self.model_copy()
+        signal._input = index
         return signal
 
 
@@ -160,6 +248,13 @@ class Piecewise(Signal):
 
     def is_random(self) -> bool:
         return any(part.signal.is_random() for part in self.parts)
+
+    def check(self, samples: int, inputs: int) -> None:
+        for index, part in enumerate(self.parts):
+            try:
+                part.signal.check(samples, inputs)
+            except OptionError as error:
+                raise OptionError(str(error), "parts", index, "signal", *error.path) from error
 
     def for_input(self, index: int, count: int) -> Self:
         parts = [Stretch(start=part.start, signal=part.signal.for_input(index, count)) for part in self.parts]

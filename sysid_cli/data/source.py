@@ -61,7 +61,9 @@ class Data(ReadOptions):
             raise InputError("needs a `file` and its output column `y`, or a `dataset`.")
         else:
             paths = tuple(config_folder(info) / Path(name).expanduser() for name in self.file)
-            self._loaded = _files(paths, tuple(self.y), tuple(self.u), self.read_options(), tuple(map(_version, paths)))
+            self._loaded = _files(
+                paths, tuple(self.y), tuple(self.u), self.read_options(), tuple(map(file_version, paths))
+            )
         return self
 
     @property
@@ -101,7 +103,7 @@ def _files(paths: tuple[Path, ...], y: Any, u: Any, options: ReadOptions, versio
     return Loaded(record, _digest(record), sources, tuple(account))
 
 
-def _version(path: Path) -> tuple[int, ...]:
+def file_version(path: Path) -> tuple[int, ...]:
     from sysid_cli.data.files.tables import split_tab
 
     file = split_tab(path)[0]

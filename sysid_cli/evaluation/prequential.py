@@ -116,7 +116,10 @@ def _learn(identifier: StreamingIdentifier, samples: Samples, delay: int, rng: n
 def _true_weights(truth: Truth, rows: Regression) -> Weights | None:
     if truth.weights is None or any(column.role != "input" for column in rows.columns):
         return None
-    weights, lags = truth.weights, [column.lag for column in rows.columns]
+    spans, lags = list(truth.weight_spans()), [column.lag for column in rows.columns]
+    weights = spans[0].weights
+    if spans[1:]:
+        weights = np.concatenate([np.broadcast_to(h, (len(at), h.shape[1])) for at, h in spans])
     if 1 < len(weights) != len(rows):
         weights = weights[rows.rows]
     if lags == list(range(weights.shape[1])):

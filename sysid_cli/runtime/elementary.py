@@ -1,4 +1,4 @@
-"""tanh, atanh and exp for kernels, to a few units in the last place.
+"""tanh, atanh, exp and log for kernels, to a few units in the last place.
 
 libm's versions take one number at a time. These are branch-free arithmetic, so they run on eight lanes,
 and plain loops over floats that call them are vectorised.
@@ -72,3 +72,19 @@ def atanh(x: Real) -> Real:
     low = (1 / 3 + s2 * (1 / 5)) + s4 * (1 / 7 + s2 * (1 / 9))
     high = (1 / 11 + s2 * (1 / 13)) + s4 * (1 / 15 + s2 * (1 / 17)) + s8 * (1 / 19 + s2 * (1 / 21))
     return exponent_of(ratio) * (LN2 / 2) + (s + s * s2 * (low + s8 * high))
+
+
+@_exact
+def log(x: Real) -> Real:
+    # Taking out the nearest power of two leaves an m near 1, and ln m = 2 atanh((m − 1)/(m + 1)).
+    # Extreme numbers are first scaled, so that this power is an ordinary number.
+    shift = where(x < 1e-300, 64.0, where(x > 1e300, -64.0, 0.0))
+    scaled = x * where(x < 1e-300, 2.0**64, where(x > 1e300, 2.0**-64, 1.0))
+    power = power_of_two_below(SQRT2 * scaled)
+    result = (exponent_of(power) - shift) * LN2 + 2.0 * atanh((scaled - power) / (scaled + power))
+    return where(x > 0.0, where(x < math.inf, result, x), where(x >= 0.0, -math.inf, math.nan))
+
+
+@_exact
+def sign(x: Real) -> Real:
+    return where(x > 0.0, 1.0, where(x < 0.0, -1.0, x))

@@ -4,6 +4,7 @@ Inside a kernel, an element of a `LANES` array is a SIMD vector with the arithme
 source therefore serves one stream (float arrays) and eight runs at once. Lanes never affect each other.
 """
 
+import ctypes
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -24,15 +25,26 @@ Real = Any
 
 def pack(arrays: Sequence[np.ndarray]) -> np.ndarray:
     """Up to eight arrays of one shape as a single `LANES` array. Spare lanes repeat the last."""
-    packed = zeros(arrays[0].shape, LANES)
-    np.stack([*arrays, *[arrays[-1]] * (WIDTH - len(arrays))], axis=-1, out=packed["lanes"])
+    packed = empty(arrays[0].shape, LANES)
+    lanes = packed["lanes"]
+    for lane in range(WIDTH):
+        lanes[..., lane] = arrays[min(lane, len(arrays) - 1)]
     return packed
 
 
+def empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """An array that starts on a cache line: a vector that straddles two costs two loads."""
+    return _aligned(shape, dtype, np.empty)
+
+
 def zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """Zeros that start on a cache line: a vector that straddles two costs two loads."""
-    memory = np.zeros(math.prod(shape) * dtype.itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % 64)
+    """Like `empty`, filled with zeros."""
+    return _aligned(shape, dtype, np.zeros)
+
+
+def _aligned(shape: tuple[int, ...], dtype: np.dtype, allocate: Callable[..., np.ndarray]) -> np.ndarray:
+    memory = allocate(math.prod(shape) * dtype.itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % 64)
 
 
 class _Vector(types.Type):
@@ -122,6 +134,8 @@ _overload([operator.mul, operator.imul], lambda code, a, b: code.fmul(a, b))
 _overload([operator.truediv, operator.itruediv], lambda code, a, b: code.fdiv(a, b))
 _overload([operator.lt], lambda code, a, b: code.fcmp_ordered("<", a, b), truth=True)
 _overload([operator.gt], lambda code, a, b: code.fcmp_ordered(">", a, b), truth=True)
+_overload([operator.le], lambda code, a, b: code.fcmp_ordered("<=", a, b), truth=True)
+_overload([operator.ge], lambda code, a, b: code.fcmp_ordered(">=", a, b), truth=True)
 _overload([operator.and_], lambda code, a, b: code.and_(a, b), truth=True)
 _overload([operator.or_], lambda code, a, b: code.or_(a, b), truth=True)
 
@@ -160,12 +174,22 @@ def _call(name: str) -> Callable[..., Any]:
     return emit
 
 
+def _overload_unary(function: Any, emit: Callable[..., Any]) -> None:
+    type_callable(function)(lambda _: lambda a: _FLOATS if a == _FLOATS else None)
+    lower_builtin(function, _Vector)(_generator(emit))
+
+
+_overload([operator.pow], _call("pow"))
+_overload_unary(operator.neg, lambda code, a: code.fneg(a))
+_overload_unary(abs, _call("fabs"))
+
 where = _lanewise(3, lambda code, mask, a, b: code.select(mask, a, b))
 # Both give `a` when it is NaN, so a clamp never hides divergence.
 at_most = _lanewise(2, lambda code, a, limit: code.select(code.fcmp_ordered(">", a, limit), limit, a))
 at_least = _lanewise(2, lambda code, a, limit: code.select(code.fcmp_ordered("<", a, limit), limit, a))
 like = _lanewise(2, lambda code, model, value: value)  # `value` in as many lanes as `model` has
 magnitude = _lanewise(1, _call("fabs"))
+sqrt = _lanewise(1, _call("sqrt"))
 copy_sign = _lanewise(2, _call("copysign"))
 exponent_of = _lanewise(1, _exponent)  # floor(log2 x), for positive x
 power_of_two_below = _bitwise("and_", 0x7FF << 52)
@@ -180,3 +204,20 @@ def any_lane(_: Any, mask: Any) -> Any:
         return builder.icmp_unsigned("!=", builder.bitcast(arguments[0], ir.IntType(WIDTH)), ir.IntType(WIDTH)(0))
 
     return types.boolean(mask), generate
+
+
+@intrinsic
+def sum_of_lanes(_: Any, value: Any) -> Any:
+    """((0 + 1) + (2 + 3)) + ((4 + 5) + (6 + 7)), in just that order. A float stays as it is."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        [total] = arguments
+        if value != _FLOATS:
+            return total
+        while (count := total.type.count) > 1:
+            places = (ir.Constant(ir.VectorType(ir.IntType(32), count // 2), [*range(i, count, 2)]) for i in (0, 1))
+            # numba lets the compiler reorder any sum that has no flag of its own.
+            total = builder.fadd(*(builder.shuffle_vector(total, total, each) for each in places), flags=("nsz",))
+        return builder.extract_element(total, ir.IntType(32)(0))
+
+    return types.float64(value), generate

@@ -35,6 +35,13 @@ def test_near_full_precision_on_floats_and_lanes(name):
     np.testing.assert_allclose(evaluate(name, pack(list(x.reshape(8, -1))))["lanes"].T.ravel(), exact(x), rtol=2e-15)
 
 
+def test_log_is_exact_over_all_numbers():
+    x = np.concatenate([10.0 ** RNG.uniform(-323, 308, 4000), 1 + SMALL, [0, -1, np.inf, np.nan, 1, 2, 0.5, 1.7e308]])
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(evaluate("log", x), np.log(x), rtol=2e-15)
+        np.testing.assert_allclose(evaluate("log", pack(list(x.reshape(8, -1))))["lanes"].T.ravel(), np.log(x), 2e-15)
+
+
 def test_limits_and_nan_pass_through():
     x = np.array([np.inf, -np.inf, 1e300, 0.0, np.nan])
     np.testing.assert_array_equal(evaluate("tanh", x), [1, -1, 1, 0, np.nan])

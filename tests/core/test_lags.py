@@ -19,3 +19,11 @@ def test_lags_that_skip_a_missing_value_do_not_join_two_recordings(missing):
     rows = rows_of(Record(y, {"u": u, "unused": np.full(120, np.nan)}), Regressors(y=[1], u={"u": [4]}))
     assert rows.rows.tolist() == [*range(4, 59 + (missing == "u")), *range(64, 120)]
     np.testing.assert_allclose(np.linalg.lstsq(rows.x, rows.y)[0], [0.9, 0.25])
+
+
+def test_lags_take_ranges():
+    lags = Regressors(y=["1:3", 24, "48:53:2"], u={"a": "0:3"})
+    assert (lags.y, lags.u) == ([1, 2, 24, 48, 50, 52], {"a": [0, 1, 2]})
+    for bad, cause in [("3:3", "not a range"), ("0:999999999", "longest lag"), (["0:3", 2], "twice")]:
+        with pytest.raises(ValueError, match=cause):
+            Regressors(u=bad)

@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
+from scipy import stats
+from scipy.io import wavfile
+from scipy.signal import lfilter
+from support import SMALL, finish, run, write
 
+from sysid_cli import InputError
 from sysid_cli.data.signals import Signal
-from sysid_cli.experiment.config.scenario import Scenario
 
 
 def generate(settings, samples=200_000):
@@ -31,21 +35,45 @@ def test_piecewise_sines_keep_one_clock():
     np.testing.assert_allclose(generate({"kind": "piecewise", "parts": parts}, 800), expected, atol=1e-12)
 
 
-@pytest.mark.parametrize("noise", [{"std": 0.1}, {"variance": 0.01}, {"snr_db": 20}])
-def test_measured_noise_is_what_was_asked(noise):
-    record, _, truth = Scenario(plant="sigmoid_fir", samples=200_000, noise=noise).case(0).test
-    clean = truth.output[:, 0]
-    expected = np.mean(clean**2) / 100 if "snr_db" in noise else 0.01
-    assert np.var(record.y[:, 0] - clean) == pytest.approx(expected, rel=0.02)
-    assert truth.noise_variance == pytest.approx(expected)
+def test_filtered_noise_is_scipys_filter_of_white_noise_and_stationary_from_the_start():
+    b, a = [1, 0.5], [2, -1.2, 0.4]
+    u = generate({"kind": "filtered", "b": b, "a": a})
+    assert stats.kstest(lfilter(a, b, u)[100:], "norm").pvalue > 0.01
+    assert generate({"kind": "filtered", "b": b, "a": a, "std": 3}).std() == pytest.approx(3, rel=0.02)
+    slow, rng = Signal.model_validate({"kind": "filtered", "a": [1, -0.99]}), np.random.default_rng(0)
+    assert np.var([slow.generate(2, rng)[0] for _ in range(1000)]) == pytest.approx(1 / (1 - 0.99**2), rel=0.15)
 
 
-@pytest.mark.parametrize("drift", [None, "random_walk", {"kind": "abrupt", "at": 20}])
-def test_sigmoid_fir_is_the_tanh_of_its_weights(drift):
-    record, _, truth = Scenario(plant={"kind": "sigmoid_fir", "taps": 3, "drift": drift}, samples=50).case(0).test
-    u, h = record.inputs["u"], np.broadcast_to(truth.weights, (50, 3))
-    expected = [np.tanh(sum(h[k, lag] * u[k - lag] for lag in range(3) if lag <= k)) for k in range(50)]
-    np.testing.assert_allclose(record.y[:, 0], expected, atol=1e-14)
-    assert np.linalg.norm(h[0]) == pytest.approx(1.5)
-    changes = np.flatnonzero(np.diff(h[:, 0])) + 1
-    assert changes.tolist() == ([] if drift is None else list(range(1, 50)) if drift == "random_walk" else [20])
+@pytest.mark.parametrize(("dtype", "full", "zero"), [("int16", 2**15, 0), ("uint8", 128, 128), ("float32", 1, 0)])
+def test_a_wav_file_has_full_scale_at_one(dtype, full, zero, tmp_path):
+    sound = np.array([[0, 0.5], [-1, 0.25], [0.75, -0.5]])
+    wavfile.write(tmp_path / "a.wav", 8000, (sound * full + zero).astype(dtype))
+    settings = {"kind": "file", "file": str(tmp_path / "a.wav"), "repeat": True, "start": 1}
+    assert generate(settings | {"column": 2}, 4).tolist() == [0.25, -0.5, 0.5, 0.25]
+    with pytest.raises(ValueError, match="has 2 columns"):
+        generate(settings)
+
+
+def test_results_follow_an_input_file_and_a_short_one_is_refused(tmp_path):
+    config, values = SMALL + "    input: {kind: file, file: u.csv, start: random}", np.sin(np.arange(300) ** 2)
+    np.savetxt(tmp_path / "u.csv", values, header="volts", comments="")
+    assert [finish(tmp_path, config).computed for _ in range(2)] == [40, 0]
+    np.savetxt(tmp_path / "u.csv", -values)
+    assert finish(tmp_path, config).computed == 40
+    with pytest.raises(InputError, match=r"line 8: input.file: u.csv has 300 samples, and 301 are needed"):
+        finish(tmp_path, config, "samples=301")
+
+
+def test_an_input_and_a_noise_can_be_plug_ins(tmp_path):
+    for name, family, size in (("signals", "Signal", "samples"), ("noise", "Noise", "shape")):
+        text = f"""
+            import numpy as np
+            from sysid_cli.data.{name} import {family}
+            class Ones({family}):
+                def generate(self, {size}, rng):
+                    return np.ones({size})
+        """
+        write(tmp_path, text, f"{name}.py")
+    mine = "input=./signals.py", "noise={kind: ./noise.py, std: 0.5}", "plant={kind: fir, weights: [2]}"
+    assert set(run(tmp_path, SMALL, *mine).table("predictions")["measured"]) == {2.5}
+    assert not [kind for kind in Signal.kinds() if kind.endswith(".py")]

@@ -1,8 +1,9 @@
-"""The numeric variables of MATLAB, Octave, NumPy and HDF5 files, as named columns."""
+"""The numeric variables of MATLAB, Octave, NumPy, HDF5 and WAV files, as named columns."""
 
 import functools
 import io
 import re
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ def read_variables(path: Path) -> Any:
     suffix = path.suffix.lower()
     if suffix in (".npy", ".npz"):
         return np.load(path, allow_pickle=False)
+    if suffix == ".wav":
+        return _sound(path)
     if b"\x89HDF" in (start[:4], start[512:516]):  # MATLAB 7.3 puts a header of its own first
         import h5py
 
@@ -37,6 +40,17 @@ def read_variables(path: Path) -> Any:
         )
         return {name: np.loadtxt(io.StringIO(rows.replace("NA", "NaN"))) for name, rows in blocks}
     return None
+
+
+def _sound(path: Path) -> Any:
+    """A column for each channel, with full scale at ±1."""
+    from scipy.io import wavfile
+
+    with warnings.catch_warnings(action="ignore", category=wavfile.WavFileWarning):  # about tags that it skips
+        samples = wavfile.read(path)[1]
+    if samples.dtype.kind == "f":
+        return samples.astype(float)
+    return samples / 2.0 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
 
 
 def named_columns(value: Any, name: str = "", depth: int = 0) -> Iterator[NamedColumn]:

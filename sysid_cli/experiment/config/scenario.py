@@ -13,7 +13,7 @@ from sysid_cli.core.interfaces import Plant
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.options import Options
 from sysid_cli.core.record import Record, Truth
-from sysid_cli.data.noise import Noise
+from sysid_cli.data.noise import Gaussian, Noise
 from sysid_cli.data.signals import Signal
 from sysid_cli.data.source import Data
 from sysid_cli.evaluation.settings import Evaluation
@@ -40,7 +40,7 @@ class Scenario(Options):
     plant: Plant | None = Field(default=None, description="The system to simulate and identify.")
     data: Data | None = Field(default=None, description="Measurements, in place of plant, input, noise and samples.")
     input: Signal | None = Field(default=None, description="The plant's input. Each plant has a default.")
-    noise: Noise = Field(default=Noise(), description="By default there is none.")
+    noise: Noise = Field(default=Gaussian(), description="By default there is none.")
     evaluate: Evaluation = Field(default=Evaluation(), description="How models are scored.")
 
     @model_validator(mode="after")
@@ -48,6 +48,7 @@ class Scenario(Options):
         if self.data is None:
             if self.plant is None:
                 raise OptionError("'plant' is missing. Give a plant to simulate, or measured 'data'.")
+            self._check_signals()
             return self
         for block, at, keys in (
             (self, (), ("plant", "input", "noise", "samples")),
@@ -57,6 +58,19 @@ class Scenario(Options):
                 if key in block.model_fields_set and getattr(block, key) is not None:
                     raise OptionError("applies only to a simulated plant. Remove it, or remove 'data'.", *at, key)
         return self
+
+    def _check_signals(self) -> None:
+        tested = self.evaluate.test_samples or self.samples
+        for at, signal, samples in (
+            (("input",), self.input, self.samples),
+            (("evaluate", "test_input"), self.evaluate.test_input, tested),
+            (("evaluate", "second_input"), self.evaluate.second_input, tested),
+        ):
+            try:
+                if signal:
+                    signal.check(samples, len(self._plant.input_names()))
+            except OptionError as error:
+                raise OptionError(str(error), *at, *error.path) from error
 
     @property
     def _plant(self) -> Plant:
@@ -148,7 +162,7 @@ class Scenario(Options):
         inputs = {name: signal.for_input(i, len(names)).generate(samples, rng) for i, name in enumerate(names)}
         truth = self._plant.simulate(inputs, samples, self.rng(tuning, run, Draw.PLANT))
         variance = noise_as.noise_variance if noise_as else self.noise.variance_for(truth.output)
-        noise = np.sqrt(variance) * self.rng(tuning, run, Draw.NOISE, part).standard_normal(np.shape(truth.output))
+        noise = self.noise.draw(np.shape(truth.output), variance, self.rng(tuning, run, Draw.NOISE, part))
         if self.noise.enters == "equation" and np.any(variance):
             y = self._plant.disturb(inputs, truth, noise)
             undisturbed = partial(self._plant.undisturbed, inputs, truth, noise, y)
