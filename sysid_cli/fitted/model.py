@@ -61,16 +61,37 @@ class FittedModel(SavedModel):
         """The equation alone, as a model."""
         if self.equation is None:
             raise InputError("this model was saved without an equation.")
-        return replace(self, members=(self.equation,))
+        return replace(self, members=(self.equation,), calibration=self.equation_calibration)
+
+    def calibrated(self, data: "Source", **reading: Unpack[Reading]) -> Self:
+        """The model with prediction intervals from its errors on these data, which it must not have learnt."""
+        from sysid_cli.evaluation.calibration import calibrate
+        from sysid_cli.fitted.new_data import read_for
+
+        new = read_for(self, data, **reading)
+        record = new.record.tail(max(new.lead - self.lag, new.held))
+        if (calibration := calibrate(self, record, None)) is None:
+            raise InputError("the model can predict no measured row of these data, so they cannot calibrate it.")
+        for_equation = calibrate(self.readable(), record, None) if self.equation else None
+        return replace(self, calibration=calibration, equation_calibration=for_equation)
 
     def evaluate(
-        self, data: "Source", horizon: int | None = None, forecast: int = 0, **reading: Unpack[Reading]
+        self,
+        data: "Source",
+        horizon: int | None = None,
+        forecast: int = 0,
+        interval: float | None = None,
+        **reading: Unpack[Reading],
     ) -> "Prediction":
-        """What `sysid predict` does: the predictions with their scores, and where inputs leave their range."""
+        """What `sysid predict` does: the predictions with their scores, and where inputs leave their range.
+
+        With `interval=0.95` the result has `lower` and `upper`, which should hold 95% of the measurements.
+        """
         from sysid_cli.fitted.new_data import read_for
         from sysid_cli.fitted.prediction import predict
 
-        return predict(self, read_for(self, data, **reading), horizon or (1 if forecast else horizon), forecast)
+        horizon = horizon or (1 if forecast else horizon)
+        return predict(self, read_for(self, data, **reading), horizon, forecast, interval)
 
     def predict(self, data: "Source", horizon: int = 1, **reading: Unpack[Reading]) -> Array:
         """One value for each row, starting again from the measured outputs every `horizon` rows."""

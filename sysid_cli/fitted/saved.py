@@ -1,8 +1,8 @@
 """What `model.json` holds: one or more systems, whose median predicts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -11,7 +11,11 @@ from sysid_cli.core.lags import Column
 from sysid_cli.core.notation.equation import Equation
 from sysid_cli.core.record import Array, Record
 from sysid_cli.core.rollout import Simulation, sane_range, simulate
+from sysid_cli.evaluation.intervals import Calibration
 from sysid_cli.evaluation.model_tables import HasTerms
+
+if TYPE_CHECKING:
+    from sysid_cli.evaluation.calibration import HeldOut
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class SavedModel:
     time: str | None = None
     step: float | None = None
     about: dict[str, Any] = field(default_factory=dict)  # how it was found, as JSON data
+    calibration: Calibration | None = None  # of its prediction intervals
+    equation_calibration: Calibration | None = None
 
     @classmethod
     def of(
@@ -49,6 +55,21 @@ class SavedModel:
         ranges = {name: (float(np.nanmin(each)), float(np.nanmax(each))) for name, each in train.signals.items()}
         names = train.outputs, tuple(train.inputs)
         return cls(tuple(members), equation, *names, ranges, train.time_name, train.step, about or {})
+
+    def with_intervals(
+        self, train: Record, held_out: "HeldOut | None" = None, equation_held_out: "HeldOut | None" = None
+    ) -> Self:
+        """Calibrated on the record that it learnt, and on what any folds predicted for it and for its equation."""
+        from sysid_cli.evaluation.calibration import calibrate
+
+        def of(members: tuple[Member, ...], folds: "HeldOut | None") -> Calibration | None:
+            parameters = max(int(np.median([len(member.system.theta) for member in members])), 1)
+            return calibrate(replace(self, members=members), train, folds, parameters)
+
+        own = for_equation = of(self.members, held_out)
+        if len(self.members) > 1 or self.members[0] is not self.equation:
+            for_equation = of((self.equation,), equation_held_out) if self.equation else None
+        return replace(self, calibration=own, equation_calibration=for_equation)
 
     @property
     def output(self) -> str:

@@ -8,12 +8,14 @@ import sysid_cli
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import MAX_LAG, Column
+from sysid_cli.evaluation.intervals import Calibration
 from sysid_cli.fitted.migration import migrated
 from sysid_cli.fitted.saved import Member, SavedModel
 from sysid_cli.runtime.files import replacing
 
 FORMAT_VERSION = 2
 FILE_NAME = "model.json"
+CALIBRATIONS = ("calibration", "equation_calibration")
 
 
 def save(model: SavedModel, path: Path) -> None:
@@ -27,6 +29,7 @@ def save(model: SavedModel, path: Path) -> None:
         "ranges": model.ranges,
         # Other programs' JSON readers refuse NaN, which a score in here can be.
         "about": json.loads(json.dumps(model.about), parse_constant=lambda _: None),
+        **{key: (each := getattr(model, key)) and each.plain() for key in CALIBRATIONS},
         "equation": model.equation and _plain(model.equation),
         "members": [_plain(member) for member in model.members],
     }
@@ -62,7 +65,9 @@ def _model(document: dict[str, Any]) -> SavedModel:
         raise ValueError("no member")
     equation = document["equation"] and _member(document["equation"], outputs, inputs)
     step = document["step"] and float(document["step"])
-    return SavedModel(members, equation, outputs, inputs, ranges, document["time"], step, dict(document["about"]))
+    calibrations = {key: Calibration.of_plain(document[key], len(outputs)) for key in CALIBRATIONS if document.get(key)}
+    about = dict(document["about"])
+    return SavedModel(members, equation, outputs, inputs, ranges, document["time"], step, about, **calibrations)
 
 
 def _plain(member: Member) -> dict[str, Any]:

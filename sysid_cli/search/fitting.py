@@ -11,6 +11,7 @@ from sysid_cli.core.errors import InputError
 from sysid_cli.data.files.columns import Choice
 from sysid_cli.data.measured import Source, as_list, read_measurements
 from sysid_cli.data.options import ReadKeywords, ReadOptions
+from sysid_cli.evaluation.calibration import HeldOut
 from sysid_cli.evaluation.residuals import residual_tests
 from sysid_cli.fitted.model import FittedModel
 from sysid_cli.runtime.quotas import available_cores
@@ -58,7 +59,9 @@ def fit(
     # New data are read in the same way.
     about["reading"] = {"missing": list(options.missing or ()), "resample": options.resample, "numbering": numbering}
     model = FittedModel.of(findings.members, record, findings.equation, about)
-    seen = findings.race.folds.record
+    folds, seen = findings.race.folds, findings.race.folds.record
+    chosen = findings.ensemble, findings.equation_entry
+    model = model.with_intervals(record, *(HeldOut(seen, folds.scored, e.predictions, folds.horizon) for e in chosen))
     tests = residual_tests(model.run(seen, range(len(seen)), horizon=1).y, seen)
     about["residual_tests"] = [test.plain() for test in tests]
     if out is not None:

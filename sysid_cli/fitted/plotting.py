@@ -1,0 +1,63 @@
+"""The figure of a prediction: each output with its band and its measurements, and the inputs below."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
+from matplotlib.figure import Figure
+
+from sysid_cli.core.record import Array, Record
+from sysid_cli.report.drawing import COLOURS, add_legend, figure_style, grid
+from sysid_cli.report.escaping import for_plot
+from sysid_cli.runtime.files import replacing
+
+MAX_INPUTS = 8  # that are drawn
+MAX_BAND_POINTS = 4000  # more cannot be told apart, and a filled shape is not simplified as a line is
+
+
+def draw(record: Record, rows: range, values: Array, half_widths: Array | None, band: str, title: str) -> Figure:
+    """Arrays are rows × outputs, and `band` is the legend's text for the interval."""
+    inputs = list(record.inputs.items())[:MAX_INPUTS]
+    heights = [2.6 if len(record.outputs) == 1 else 1.7] * len(record.outputs) + [0.9] * len(inputs)
+    x: Any = np.arange(rows.start, rows.stop) if record.time is None else record.time
+    with figure_style():
+        figure, axes = grid(len(heights), 1, float(np.mean(heights)), sharex=True, height_ratios=heights)
+        panels = list(axes[:, 0])
+        for output, (name, panel) in enumerate(zip(record.outputs, panels, strict=False)):
+            measured, predicted = record.y[:, output], values[:, output]
+            if not np.isnan(measured).all():
+                # A measurement between two missing ones has no line, so it needs a marker.
+                missing = np.pad(np.isnan(measured), 1, constant_values=True)
+                alone = missing[:-2] & ~missing[1:-1] & missing[2:]
+                lone = {"marker": ".", "markevery": alone} if alone.any() else {}
+                panel.plot(x, measured, color="#333333", linewidth=0.8, label="measured", **lone)
+            panel.plot(x, predicted, color=COLOURS[1], linewidth=1.0, label="prediction")
+            if half_widths is not None:
+                _band(panel, x, predicted - half_widths[:, output], predicted + half_widths[:, output], band)
+            panel.set_ylabel(for_plot(name, 30))
+        for (name, signal), panel in zip(inputs, panels[len(record.outputs) :], strict=True):
+            panel.plot(x, signal, color=COLOURS[0], linewidth=0.9, drawstyle="steps-post")
+            panel.set_ylabel(for_plot(name, 16))
+        panels[0].set_title(title)
+        panels[-1].set_xlabel("Row" if record.time is None else for_plot(record.time_name or "Time"))
+        if record.time is not None:
+            panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(panels[-1].xaxis.get_major_locator()))
+        for panel in panels:
+            panel.margins(x=0.01)
+        figure.align_ylabels()
+        add_legend(figure)
+    return figure
+
+
+def save(figure: Figure, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with figure_style(), replacing(path) as draft:
+        figure.savefig(draft, format=path.suffix[1:].lower())
+
+
+def _band(panel: Axes, x: Any, lower: Array, upper: Array, label: str) -> None:
+    starts = np.arange(0, len(x), -(-len(x) // MAX_BAND_POINTS))
+    lower, upper = np.fmin.reduceat(lower, starts), np.fmax.reduceat(upper, starts)
+    panel.fill_between(x[starts], lower, upper, color=COLOURS[1], alpha=0.22, linewidth=0, label=label)
