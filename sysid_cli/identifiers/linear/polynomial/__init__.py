@@ -1,0 +1,1 @@
+"""Linear models that are ratios of polynomials: ARX, ARMAX, output error and Box-Jenkins."""
