@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Annotated, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from sysid_cli.core.errors import InputError, suggest
@@ -80,12 +81,16 @@ class Signals:
         if not known.all():
             record = record.take(np.flatnonzero(known))
         if (rows := len(record) - len(record.breaks) - 1) < FEWEST_ROWS:
-            raise InputError(f"a linear model needs {FEWEST_ROWS} rows that follow on from another, not {max(rows, 0)}.")
+            raise InputError(
+                f"a linear model needs {FEWEST_ROWS} rows that follow on from another, not {max(rows, 0)}."
+            )
         means, scales = {}, {}
         for name, values in record.signals.items():
             if np.ptp(values) <= 1e-14 * abs(values[0]):
                 advice = "its effect cannot be found. Leave it out, or include rows from before it was set."
-                raise InputError(f"'{name}' never changes, so {advice if name in delays else 'there is nothing to fit.'}")
+                raise InputError(
+                    f"'{name}' never changes, so {advice if name in delays else 'there is nothing to fit.'}"
+                )
             means[name], scales[name] = moments_of(values, False)
         signals = cls(record, means, scales, delays, steady)
         # A step among the first rows would be lost with the rows that lack their lags.
@@ -177,8 +182,10 @@ class Signals:
         everything = np.arange(len(moments.means))
         signal, past = everything % moments.signals, everything >= moments.signals
 
-        def left(target: int, regressors: Array) -> float:
-            return float(moments.regress([target], np.flatnonzero(regressors & (everything != target)).tolist())[1][0, 0])
+        def left(target: int, regressors: NDArray[np.bool_]) -> float:
+            return float(
+                moments.regress([target], np.flatnonzero(regressors & (everything != target)).tolist())[1][0, 0]
+            )
 
         for place, name in enumerate(names[count:], count):
             own = left(place, signal == place)

@@ -53,7 +53,9 @@ def posteriors(
         for output, at in enumerate(scores.argmin(axis=0)):
             if output not in best or scores[at, output] < best[output].score:
                 variances, noise = 1 / (values + ridges[at]), left[at, output] / (rows - 1)
-                best[output] = Posterior(scores[at, output], basis, variances * projections[:, output], variances, noise)
+                best[output] = Posterior(
+                    scores[at, output], basis, variances * projections[:, output], variances, noise
+                )
     return [best[output] for output in range(outputs)]
 
 

@@ -96,7 +96,9 @@ def _long_model(signals: Signals, output: str, delays: dict[str, range]) -> tupl
     moments = signals.moments({name: each.start for name, each in delays.items()}, most)
 
     def lags(order: int) -> list[range]:
-        return [range(1, 1 + order * (name == output)) for name in signals.record.outputs] + [range(order)] * len(delays)
+        return [range(1, 1 + order * (name == output)) for name in signals.record.outputs] + [range(order)] * len(
+            delays
+        )
 
     order = min(moments.long_order([target], lags(most)) + 2 * NEARBY, most)
     places = moments.places(lags(order))

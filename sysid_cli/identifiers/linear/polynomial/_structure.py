@@ -110,19 +110,20 @@ class Realisation:
         places = {signal: place for place, signal in enumerate([*range(self.order), *self.columns, None])}
         where = [(entry.result, places[entry.signal]) for entry in entries]
         self.places = {place: index for index, place in enumerate(sorted(set(where)))}
-        self.effects = [self.places[each] for each in where], *np.array([entry[2:] for entry in entries]).T
+        _, _, weights, factors = zip(*entries, strict=True)
+        self.effects = np.array([self.places[each] for each in where]), np.array(weights), np.array(factors)
 
     @cached_property
     def directions(self) -> Array:
         """θ is this times the weights."""
         entries, weights, factors = self.effects
         directions = np.zeros((len(self.places), self.firsts[-1]))
-        directions[entries, weights.astype(int)] = factors
+        directions[entries, weights] = factors
         return directions
 
     def system(self, weights: Array) -> LinearSystem:
         entries, which, factors = self.effects
-        theta = np.bincount(entries, factors * weights[which.astype(int)])
+        theta = np.bincount(entries, factors * weights[which])
         shifts = [(len(self.outputs) + state, state - 1) for each in self.states.values() for state in each[1:]]
         means = self.signals.means
         origin = [means[column.signal] * (column.role != "error") for column in self.columns]
@@ -139,7 +140,9 @@ class Realisation:
 
     def finished(self, weights: Sequence[Array], covariances: Sequence[Array], note: str = "") -> LinearSystem:
         """With its covariance and its named parameters. Those of different outputs count as independent."""
-        estimates = [each for parts in zip(self.structures, weights, covariances, strict=True) for each in self._named(*parts)]
+        estimates = [
+            each for parts in zip(self.structures, weights, covariances, strict=True) for each in self._named(*parts)
+        ]
         system = replace(self.system(np.concatenate(weights)), estimates=tuple(estimates), note=note)
         if system.free > MOST_COVARIANCE:
             return system
