@@ -12,18 +12,7 @@ from sysid_cli.core.interfaces import Plant, SystemIdentifier
 from sysid_cli.core.lags import Regression, Regressors, regressions
 from sysid_cli.core.record import Array, Record
 
-# What `ets_mackey_glass` picks on its validation rows.
-SETTINGS = {
-    "kind": "evolving_ts",
-    "budget": 400,
-    "merge_below": 0.3,
-    "threshold": 0.0003,
-    "dependence": 1e-8,
-    "adapt_width": False,
-    "width": 0.5,
-    "regularization": 1e-6,
-    "radius": 0.6,
-}
+SETTINGS = {"kind": "evolving_ts", "budget": 400}  # as in `ets_mackey_glass`
 PEER_WIDTH = 0.1  # the best of 0.07, 0.1, 0.15 and 0.25, by its own test score
 BLOCK = 10_000
 

@@ -1,5 +1,7 @@
 """The delay equation of Mackey and Glass (Science 197, 1977)."""
 
+from typing import Annotated
+
 import numpy as np
 from pydantic import Field
 
@@ -10,20 +12,29 @@ from sysid_cli.core.record import Array, Truth
 
 STEPS = 10  # of the integrator, in each sample
 
+Start = Annotated[float, Field(gt=0, le=1e6)]
+
 
 class MackeyGlass(Plant):
     """The chaotic series dy/dt = 0.2·y(t − τ)/(1 + y(t − τ)¹⁰) − 0.1·y, sampled at t = 0, 1, 2..."""
 
     delay: int = Field(default=17, ge=1, le=100_000, description="τ: the series is chaotic from 17 on.")
-    initial: float = Field(default=1.2, gt=0, le=1e6, description="y(0). Before that, y is 0.")
+    initial: Start | tuple[Start, Start] = Field(
+        default=1.2, description="y(0), or [low, high] to draw it anew in each run. Before that, y is 0."
+    )
 
     def simulate(self, inputs: dict[str, Array], samples: int, rng: np.random.Generator) -> Truth:
         y = np.empty(samples)
-        _integrate(self.initial, np.zeros((self.delay * STEPS, 3)), y)
+        given = self.initial
+        initial = rng.uniform(min(given), max(given)) if isinstance(given, tuple) else given
+        _integrate(initial, np.zeros((self.delay * STEPS, 3)), y)
         return Truth(y)
 
     def regressors(self) -> Regressors:
         return Regressors(y=[1, 7, 13, 19])
+
+    def is_random(self) -> bool:
+        return isinstance(self.initial, tuple)
 
     def input_names(self) -> list[str]:
         return []

@@ -57,7 +57,7 @@ def drifting_together(seed):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_clouds_that_drift_together_merge_without_a_jump(seed):
-    x, model, jumps = drifting_together(seed), start(forgetting=0.995, budget=40), []
+    x, model, jumps = drifting_together(seed), start(forgetting=0.995, budget=40, merge_below=1), []
     model.learn(x[:1000], target(x[:1000]))
     assert len(model.rules) == 2
     merge = model.rules.merge
@@ -131,3 +131,17 @@ def test_its_figures_are_drawn_beside_models_that_have_no_rules(tmp_path):
     assert [len(panel.lines) - 2 for panel in ellipses.figure.axes] == trials.loc[["$a_b", "planes"], "size"].tolist()
     for plate in (history, ellipses):
         assert plate.save(tmp_path, ["png"]).png
+
+
+def test_with_only_its_budget_set_it_comes_near_a_batch_fit_on_mackey_glass(tmp_path):
+    config = """
+        samples: 5586
+        plant: {kind: mackey_glass, initial: 1.5}
+        regressors: {y: [1, 7, 13, 19], ahead: 85}
+        evaluate: {protocol: holdout, train: "286:3286", test: "5086:5586"}
+        identifiers:
+          online: {kind: evolving_ts, budget: 400}
+          batch: {kind: kernel_ridge, width: 0.4, regularization: 1e-8}
+    """
+    errors = run(tmp_path, config).trials.set_index("identifier")["ndei"]
+    assert errors["online"] < 2.5 * errors["batch"] < 0.03

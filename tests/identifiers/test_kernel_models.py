@@ -211,3 +211,23 @@ def test_a_million_samples_leave_it_accurate(settings):
     x, y = surface(1_000_000, noise=0)
     errors = start({"kind": "krls"} | settings).learn(x, y) - y
     assert rms(errors[-10_000:]) < min(2 * rms(errors[5000:15_000]), 0.005)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_tracker_is_a_gaussian_process_whose_samples_decorrelate_with_time(seed):
+    (x, y), (new, _), ages = surface(80, seed), surface(20, seed=9), np.arange(80)[::-1]
+    model = start(EXACT | {"kind": "krls_tracker", "width": 0.5, "regularization": 0.01, "forgetting": 0.9})
+    model.learn(x, y)
+    covariance = gaussians(x, x, 0.5) * 0.9 ** (np.abs(ages[:, None] - ages) / 2)
+    expected = gaussians(new, x, 0.5) * 0.9 ** (ages / 2) @ np.linalg.solve(covariance + 0.01 * np.eye(80), y)
+    np.testing.assert_allclose(model.predict(new), expected, atol=1e-5)
+
+
+def test_kernel_ridge_is_the_direct_solve_and_ignores_a_constant_input():
+    rows = rows_of(plant_p(200))
+    rows = replace(rows, x=np.column_stack([rows.x[:, :3], np.full(len(rows), 0.1)]))
+    train, new = rows.x[:150, :3] / rows.x[:150, :3].std(axis=0), rows.x[150:, :3] / rows.x[:150, :3].std(axis=0)
+    mean = rows.y[:150].mean()
+    solved = np.linalg.solve(gaussians(train, train, 1.5) + 0.001 * np.eye(150), rows.y[:150] - mean)
+    model = fit({"kind": "kernel_ridge", "width": 1.5, "regularization": 0.001}, rows[:150])
+    np.testing.assert_allclose(model.predict(rows.x[150:]), mean + gaussians(new, train, 1.5) @ solved, atol=1e-8)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.linear_model import lars_path
+from sklearn.linear_model import lars_path, orthogonal_mp
 from support import fit, plant_p, rows_of
 
 from sysid_cli.core.basis import Basis
@@ -14,9 +14,9 @@ from sysid_cli.core.record import Record
 from sysid_cli.evaluation.model_tables import terms_table
 from sysid_cli.identifiers.sparse import _pool
 from sysid_cli.identifiers.sparse._pool import Pool
-from sysid_cli.identifiers.sparse._selection import select
+from sysid_cli.identifiers.sparse._selection import eliminate, select
 
-SELECTORS = ["lar", "fb_lar", "lasso", "frols", "two_stage"]
+SELECTORS = ["lar", "fb_lar", "lasso", "frols", "two_stage", "omp", "backward_elimination"]
 CUBIC = {"kind": "polynomial", "degree": 3}
 P_TERMS = {"y[k-1]": 0.5, "u[k-2]": 0.8, "y[k-1]*u[k-1]": 0.3}
 each_selector = pytest.mark.parametrize("kind", SELECTORS)
@@ -105,6 +105,24 @@ def test_frols_takes_the_best_addition_and_two_stage_leaves_no_better_swap(seed)
     assert step.sse == pytest.approx(least_sse(x, y, step.terms))
     swaps = [[*np.delete(step.terms, place), term] for place in range(6) for term in range(25)]
     assert min(least_sse(x, y, terms) for terms in swaps) > step.sse * (1 - 1e-8)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_matching_pursuit_is_scikit_learns(seed):
+    x, y = problem(seed)
+    path, expected = path_of(x, y, 15, "matching_pursuit"), orthogonal_mp(x, y, n_nonzero_coefs=15, return_path=True)
+    np.testing.assert_allclose([dense(path[size], 25) for size in range(1, 16)], expected.T, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_elimination_drops_the_term_that_direct_solves_miss_least(seed):
+    x, y = problem(seed, terms=12)
+    path, kept = eliminate(Pool.of_values(x.T.copy(), y), 12), list(range(12))
+    while len(kept) > 1:
+        step = path[len(kept)]
+        assert sorted(step.terms) == kept and step.sse == pytest.approx(least_sse(x, y, kept))
+        np.testing.assert_allclose(step.weights, np.linalg.lstsq(x[:, step.terms], y, rcond=None)[0], atol=1e-9)
+        kept = min(map(list, itertools.combinations(kept, len(kept) - 1)), key=lambda terms: least_sse(x, y, terms))
 
 
 @pytest.mark.parametrize("kind", ["lar", "fb_lar", "lasso"])

@@ -33,3 +33,16 @@ def test_the_time_varying_plant_has_its_offset_from_1001_to_2000():
     y = response("time_varying", 3000, u=u)
     offset = y[1:] - (y / (1 + y**2) + u**3)[:-1]
     np.testing.assert_allclose(offset, ((t >= 1001) & (t <= 2000))[:-1], atol=1e-12)
+
+
+def test_mackey_glass_draws_its_start_from_a_range():
+    plant = Plant.model_validate({"kind": "mackey_glass", "initial": [0.4, 0.5]})
+    starts = {plant.simulate({}, 5, np.random.default_rng(seed)).output[0] for seed in range(5)}
+    assert plant.is_random() and len(starts) == 5 and all(0.4 <= start <= 0.5 for start in starts)
+
+
+def test_each_regime_follows_its_own_equation():
+    u = np.array([-2.5, 0.5, 3.0, 0.0])
+    y = np.ravel(Plant.model_validate("regimes").simulate({"u": u}, 4, np.random.default_rng(0)).output)
+    expected = [0.6 * y[0] + 0.25, y[1] / (1 + y[1] ** 2) + 0.125, 0.5 * np.cos(4 * y[2]) + 0.5 * np.sin(24)]
+    np.testing.assert_allclose(y[1:], expected)

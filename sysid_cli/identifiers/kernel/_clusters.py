@@ -57,8 +57,13 @@ def shapes(clusters: Clusters, count: int) -> Array:
     return metrics / np.square(metrics).sum(axis=2, keepdims=True)
 
 
-def closest_pair(clusters: Clusters, count: int) -> tuple[int, int, float]:
-    """Two rules, in order, and their Bhattacharyya distance."""
+class Pair(NamedTuple):
+    first: int
+    second: int  # the later of the two rules
+    distance: float  # Bhattacharyya's
+
+
+def closest_pair(clusters: Clusters, count: int) -> Pair:
     first, second = np.triu_indices(count, 1)
     axes = shapes(clusters, count)
     covariances = axes.swapaxes(1, 2) @ axes
@@ -67,12 +72,12 @@ def closest_pair(clusters: Clusters, count: int) -> tuple[int, int, float]:
     sizes = gaps.shape[1] * np.log(clusters.volumes[:count])
     distances = apart / 8 + np.linalg.slogdet(pooled)[1] / 2 - (sizes[first] + sizes[second]) / 4
     best = distances.argmin()
-    return int(first[best]), int(second[best]), float(distances[best])
+    return Pair(int(first[best]), int(second[best]), float(distances[best]))
 
 
 def pool(clusters: Clusters, kept: int, other: int) -> None:
     """Gives `kept` the moments of both."""
-    masses, means, covariances = clusters[:3]
+    masses, means, covariances = clusters.masses, clusters.means, clusters.covariances
     share, gap = masses[other] / (masses[kept] + masses[other]), means[other] - means[kept]
     covariances[kept] = (1 - share) * (covariances[kept] + share * np.outer(gap, gap)) + share * covariances[other]
     means[kept] += share * gap

@@ -4,11 +4,14 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sysid_cli.core.compilation import helper
 from sysid_cli.core.record import Array
-from sysid_cli.identifiers.kernel._matrices import add_outer, dot, make_mirror, times, transposed_times
 from sysid_cli.runtime.elementary import exp
+
+Records = NDArray[np.void]  # a structured array: kernels can change its numbers in place, unlike a tuple's
+Record = Any  # one entry of it, whose fields numba reads as attributes
 
 HEAD = np.dtype(
     [
@@ -27,10 +30,12 @@ HEAD = np.dtype(
 class Locals(NamedTuple):
     """The first axis is the rule. The last runs over the basis, of which `head.terms` entries are in use."""
 
-    head: Any
+    head: Records
     centres: Array  # one in each column; those of 1 and x are unused
     coefficients: Array  # a
     masses: Array  # the weight of the samples that lay nearest to each centre
+    targets: Array  # the output of the sample that became each centre
+    target_masses: Array  # its part of `masses`, or 0 if it is outdated
     overlaps: Array  # the diagonal of WᵀW: large for a centre that the others can stand in for
     weights: Array  # w
     whitener: Array  # W
@@ -40,7 +45,7 @@ class Locals(NamedTuple):
 
 def no_locals(rules: int, inputs: int, budget: int) -> Locals:
     room = inputs + budget + 2  # a centre joins before the least useful leaves
-    vectors = (np.zeros((rules, room)) for _ in range(4))
+    vectors = (np.zeros((rules, room)) for _ in range(6))
     matrices = (np.zeros((rules, room, room)) for _ in range(3))
     return Locals(np.zeros(rules, HEAD), np.zeros((rules, inputs, room)), *vectors, *matrices)
 
@@ -62,16 +67,21 @@ def fill_basis(centres: Array, n: int, width: float, x: Array, basis: Array, dis
         basis[i + 1] = x[i]
 
 
+class Removal(NamedTuple):
+    centre: int
+    cost: float  # the squared change of the model at that centre
+
+
 @helper
-def least_useful(models: Locals, rule: int, first: int) -> tuple[int, float]:
-    """The centre whose loss costs least, and that cost: its mass times the squared change of the model there."""
+def least_useful(models: Locals, rule: int, first: int, by_mass: bool) -> Removal:
+    """The centre whose loss costs least. With `by_mass`, the cost counts once for each sample nearest to it."""
     weakest, least = first, math.inf
     for j in range(first, models.head[rule].terms):
         change = models.coefficients[rule, j] / models.overlaps[rule, j]
-        cost = models.masses[rule, j] * change * change
+        cost = (models.masses[rule, j] if by_mass else 1.0) * change * change
         if cost < least:
             weakest, least = j, cost
-    return weakest, least
+    return Removal(weakest, least)
 
 
 @helper
@@ -120,6 +130,8 @@ def drop_centre(models: Locals, rule: int, leaving: int, first: int, work: Array
     for i in range(first - 1):
         mirror[i], centres[i, leaving] = centres[i, leaving], centres[i, last]
     mass, masses[leaving] = masses[leaving], masses[last]
+    models.targets[rule, leaving] = models.targets[rule, last]
+    models.target_masses[rule, leaving] = models.target_masses[rule, last]
     for j in range(last):
         whitener[j, leaving] = whitener[j, last]
         slopes[j, leaving] = slopes[leaving, j] = slopes[last, j] if j != leaving else 0.0
@@ -140,3 +152,52 @@ def nearest_centre(distances: Array, first: int, n: int) -> int:
         if distances[j] < distances[nearest]:
             nearest = j
     return nearest
+
+
+# Products with the leading n × n block of a matrix that has room to grow.
+
+
+@helper
+def dot(a: Array, b: Array, n: int) -> float:
+    total = 0.0
+    for i in range(n):
+        total += a[i] * b[i]
+    return total
+
+
+@helper
+def times(matrix: Array, x: Array, n: int, out: Array) -> None:
+    """out = matrix·x"""
+    for i in range(n):
+        total = 0.0
+        for j in range(n):
+            total += matrix[i, j] * x[j]
+        out[i] = total
+
+
+@helper
+def transposed_times(matrix: Array, x: Array, n: int, out: Array) -> None:
+    """out = matrixᵀ·x"""
+    for j in range(n):
+        out[j] = 0.0
+    for i in range(n):
+        factor = x[i]
+        for j in range(n):
+            out[j] += factor * matrix[i, j]
+
+
+@helper
+def add_outer(matrix: Array, factor: float, a: Array, b: Array, n: int) -> None:
+    """matrix += factor·abᵀ"""
+    for i in range(n):
+        scaled = factor * a[i]
+        for j in range(n):
+            matrix[i, j] += scaled * b[j]
+
+
+@helper
+def make_mirror(v: Array, n: int) -> float:
+    """Changes v and returns c, so that I + c·vvᵀ reflects the given v onto the last axis (Householder)."""
+    length = dot(v, v, n) ** 0.5
+    v[n - 1] += length if v[n - 1] > 0.0 else -length
+    return -2.0 / dot(v, v, n)

@@ -6,19 +6,23 @@ weights w, so plain RLS applies, a new centre adds one independent weight, and a
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sysid_cli.core.compilation import helper
 from sysid_cli.core.record import Array
 from sysid_cli.identifiers.kernel._dictionary import (
     Locals,
+    Record,
     add_centre,
+    add_outer,
+    dot,
     drop_centre,
     fill_basis,
     least_useful,
     nearest_centre,
+    times,
+    transposed_times,
 )
-from sysid_cli.identifiers.kernel._matrices import add_outer, dot, times, transposed_times
 
 JITTER = 1e-10  # on the kernel matrix's diagonal: it bounds W however close the centres are
 LEAST_KEPT = 0.01  # of what is known along one sample's features, however fast the forgetting
@@ -37,18 +41,28 @@ class Policy(NamedTuple):
     adapts: bool
     jumps: bool
     sparse: bool  # whether the centres stand for other samples too
+    to_prior: bool  # whether forgetting draws the whole model back to its prior
+
+
+class Sample(NamedTuple):
+    """What is learnt at one point: a measurement, or a summary of several."""
+
+    y: float
+    weight: float
+    target: float  # the output that was measured at this very point
+    target_mass: float
 
 
 @helper
-def learn(
-    models: Locals, rule: int, policy: Policy, x: Array, y: float, weight: float, spread: float, work: Array
-) -> None:
+def learn(models: Locals, rule: int, policy: Policy, x: Array, sample: Sample, spread: float, work: Array) -> None:
     """Learns one sample. `spread` is the output's standard deviation."""
     head, first = models.head[rule], len(x) + 1
     a, w, masses = models.coefficients[rule], models.weights[rule], models.masses[rule]
     whitener, covariance = models.whitener[rule], models.covariance[rule]
     basis, distances, features, gain = work[0], work[1], work[2], work[3]
-    n = head.terms
+    n, y, weight = head.terms, sample.y, sample.weight
+    if policy.to_prior:
+        _fade_to_prior(models, rule, first, policy.forgetting)
     fill_basis(models.centres[rule], n, head.width, x, basis, distances)
     times(whitener, basis, n, features)
     times(covariance, features, n, gain)
@@ -66,24 +80,28 @@ def learn(
         covariance[0, 0] += extra / (features[0] * features[0])
         gain[0] += extra / features[0]
         model_variance, variance = model_variance + extra, variance + extra
+        for j in range(n if extra > 0.0 else 0):
+            models.target_masses[rule, j] = 0.0
     if policy.adapts:
         _gather_evidence(models, rule, first, error, math.sqrt(weight / variance), work)
 
     joins = novelty > policy.dependence and weight * abs(error) >= policy.threshold * spread
-    if joins and n - first == policy.budget:
-        joins = (novelty * error / variance) ** 2 > least_useful(models, rule, first)[1]
+    if joins and n - first == policy.budget and not policy.to_prior:
+        joins = (novelty * error / variance) ** 2 > least_useful(models, rule, first, True).cost
     if joins:
         # Earlier samples near here were fitted without the new weight, which is evidence that it is small.
         passed = (masses[nearest] - 1.0) * basis[nearest] if policy.sparse and n > first else 0.0
         prior = 1.0 / (1.0 + passed * novelty / (head.ridge + novelty)) if passed > 0.0 else 1.0
         add_centre(models, rule, x, novelty, work)
+        models.targets[rule, n], models.target_masses[rule, n] = sample.target, sample.target_mass
         covariance[n, n], gain[n] = prior, prior * math.sqrt(novelty)
         model_variance, nearest, n = model_variance + prior * novelty, n, n + 1
     else:
         noise += novelty
 
     # Only what is known along this sample's features fades, so P cannot wind up where no data arrive.
-    kept = LEAST_KEPT + (1.0 - LEAST_KEPT) * policy.forgetting ** (weight * n)
+    kept = 1.0 if policy.to_prior else LEAST_KEPT + (1.0 - LEAST_KEPT) * policy.forgetting ** (weight * n)
+    models.target_masses[rule, nearest] *= 1.0 if joins else kept
     masses[nearest] = kept * masses[nearest] + weight
     if model_variance > 0.0:  # it always is, but for rounding
         total = model_variance + kept * noise
@@ -92,11 +110,24 @@ def learn(
         add_outer(covariance, ((1.0 - kept) * noise / model_variance - 1.0) / total, gain, gain, n)
     transposed_times(whitener, w, n, a)
     if n - first > policy.budget:
-        drop_centre(models, rule, least_useful(models, rule, first)[0], first, work)
+        drop_centre(models, rule, least_useful(models, rule, first, not policy.to_prior).centre, first, work)
 
 
 @helper
-def _variance_of_jump(head: Any, error: float, spread: float, variance: float, noise: float) -> float:
+def _fade_to_prior(models: Locals, rule: int, first: int, forgetting: float) -> None:
+    """The Gaussians' weights have the prior N(0, I), so w ← √λ·w and P ← λP + (1 − λ)I. The trend is left alone."""
+    covariance, n, root = models.covariance[rule], models.head[rule].terms, math.sqrt(forgetting)
+    for i in range(n):
+        factor = root if i >= first else 1.0
+        for j in range(n):
+            covariance[i, j] *= factor * root if j >= first else factor
+        covariance[i, i] += 1.0 - factor * factor
+        models.weights[rule, i] *= factor
+        models.masses[rule, i] *= forgetting
+
+
+@helper
+def _variance_of_jump(head: Record, error: float, spread: float, variance: float, noise: float) -> float:
     """What `variance` lacks to explain an error far beyond the usual, and 0 for any other error."""
     surprise, extra = error * error / variance, 0.0
     limit = ALARM * head.usual * math.sqrt(variance / noise)  # far from the data, large errors are no news

@@ -1,12 +1,11 @@
 """A rule base, and the changes to its structure.
 
-No sample is kept. A local model that is outdated by a new width, scale or neighbour is learnt again from its own
-summary: its values at its centres, each weighted by the mass of the samples that lay nearest.
+No sample is kept but the centres. A local model that is outdated by a new width, scale or neighbour is learnt again
+from its own summary: its values at its centres, each weighted by the mass of the samples that lay nearest.
 """
 
 import math
 import sys
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,27 +14,22 @@ from sysid_cli.identifiers.kernel import _clusters as gk
 from sysid_cli.identifiers.kernel._dictionary import no_locals
 from sysid_cli.identifiers.kernel._local import RIDGE, WIDTH, Policy
 from sysid_cli.identifiers.kernel._moments import COUNT, MEAN, SPREAD, no_moments
-from sysid_cli.identifiers.kernel._settings import LEAST_RIDGE, KernelSettings
-from sysid_cli.identifiers.kernel._stream import SETTLED, STATUS, Predictor, memberships_of, teach, values_of
+from sysid_cli.identifiers.kernel._settings import KernelSettings
+from sysid_cli.identifiers.kernel._stream import SETTLED, STATUS, Predictor, Summary, memberships_of, teach, values_of
 
 FIRST_RIDGE = 0.03
+LEAST_TUNED_RIDGE = 1e-6  # below it, a model that has dropped centres is surer than it should be, and swings
 TREND_SPREAD = 30.0  # the prior spread of the trend's weights, over that of the Gaussians' sum
 WIDTH_RANGE = 30.0  # the width stays within this factor of its start
-# A step in the logarithm of the width or the ridge: smaller ones are not worth learning again.
-LEAST_STEP, MOST_STEP = np.array([0.1, 0.3]), np.array([0.35, 1.5])
-SIGNIFICANCE = 2.0  # nor is one of fewer standard errors than this
-LEAST_GAIN = 0.01  # nor one that promises to lower the squared error by less than this share
+# The range of a step in the logarithm of the width and of the ridge.
+LEAST_STEP, MOST_STEP = np.array([0.15, 0.45]), np.array([0.35, 1.5])
+SIGNIFICANCE = 2.0  # a step of fewer standard errors than this is not worth learning again
+LEAST_GAIN = 0.01  # nor is one that promises to lower the squared error by less than this share
 DISCOUNT = 0.7  # after a step, the summary counts for less: it was made with the worse settings
 BLUR = 3  # and less still, by this power of the step, if the width was too large to follow the data
 ANCHORS, ANCHOR_MASS = 4, 10.0  # a new rule takes over at least so many centres for each weight of its trend
 INHERITED = 0.1  # the mass of each point by which a new linear rule takes over its parent's plane
 BLOCK = 64  # rows for each call of a kernel, which Ctrl-C must wait for
-
-
-class Summary(NamedTuple):
-    points: Array
-    values: Array
-    masses: Array
 
 
 class RuleBase:
@@ -46,7 +40,14 @@ class RuleBase:
         sparse = settings.threshold > 0 or settings.dependence > 0
         adapts, jumps = bool(self.adapts.any()), settings.follow_jumps and settings.trend != "none"
         self.policy = Policy(
-            budget, settings.threshold, settings.dependence, settings.forgetting, adapts, jumps, sparse
+            budget,
+            settings.threshold,
+            settings.dependence,
+            settings.forgetting,
+            adapts,
+            jumps,
+            sparse,
+            settings.forgets_to_prior,
         )
         self.first_width = settings.width or math.sqrt(inputs)
         self.status, self.moments = np.zeros(1, STATUS), no_moments(inputs)
@@ -61,7 +62,8 @@ class RuleBase:
     def predictor(self) -> Predictor:
         room = np.zeros(self.inputs), np.zeros(self.structure.max_rules), np.zeros_like(self.work)
         scaling = self.settings.scale, self.moments, self.shift, self.gain
-        return Predictor(self.status, *scaling, *self.clusters[-3:], *self.models[:3], *room)
+        premises, models = (self.clusters.centres, self.clusters.metrics, self.clusters.volumes), self.models
+        return Predictor(self.status, *scaling, *premises, models.head, models.centres, models.coefficients, *room)
 
     def centre_counts(self) -> Array:
         return self.models.head["terms"][: len(self)] - self.inputs - 1
@@ -152,16 +154,20 @@ class RuleBase:
         head = self.models.head[: len(self)]
         pull, curvature, scatter = head["evidence"].transpose(2, 0, 1)
         steps = np.clip(pull / np.where(curvature > 0, curvature, np.inf), -MOST_STEP, MOST_STEP)
-        steps *= self.adapts & (np.square(pull) > SIGNIFICANCE**2 * scatter)
-        steps *= steps * (2 * pull - steps * curvature) > LEAST_GAIN * head["loss"][:, None]
+        clear = self.adapts & (np.square(pull) > SIGNIFICANCE**2 * scatter)
+        clear &= steps * (2 * pull - steps * curvature) > LEAST_GAIN * head["loss"][:, None]
+        # Noise in J makes the plain step too short, and a rule would stay for good at a width that is clearly wrong.
+        steps = clear * np.sign(steps) * np.maximum(np.abs(steps), LEAST_STEP)
         now = np.column_stack([head["width"], head["ridge"]])
-        low, high = (self.first_width / WIDTH_RANGE, LEAST_RIDGE), (self.first_width * WIDTH_RANGE, 100.0)
+        low, high = (self.first_width / WIDTH_RANGE, LEAST_TUNED_RIDGE), (self.first_width * WIDTH_RANGE, 100.0)
         wanted = np.where(steps != 0, np.clip(now * np.exp(steps), low, high), now)
-        for rule in np.flatnonzero((np.abs(np.log(wanted / now)) > LEAST_STEP).any(axis=1)).tolist():
+        for rule in np.flatnonzero((np.abs(np.log(wanted / now)) > LEAST_STEP / 2).any(axis=1)).tolist():
             known = self._summary(rule)
             head["width"][rule], head["ridge"][rule] = wanted[rule, WIDTH], wanted[rule, RIDGE]
             discount = DISCOUNT * min(wanted[rule, WIDTH] / now[rule, WIDTH], 1.0) ** BLUR
-            self._relearn(rule, known._replace(masses=known.masses * discount))
+            # A lower ridge trusts every sample more, but the old values are no truer than they were.
+            discount *= min(wanted[rule, RIDGE] / now[rule, RIDGE], 1.0)
+            self._relearn(rule, _discounted(known, discount))
 
     def _reshape(self) -> None:
         gk.reshape(self.clusters, len(self), self.structure.radius, self.structure.spheres)
@@ -172,20 +178,22 @@ class RuleBase:
         return memberships
 
     def _summary(self, *rules: int) -> Summary:
-        parts = [Summary(np.zeros((0, self.inputs)), np.zeros(0), np.zeros(0)), *map(self._summary_of, rules)]
+        parts = [Summary(np.zeros((0, self.inputs)), *np.zeros((4, 0))), *map(self._summary_of, rules)]
         return Summary(*(np.ascontiguousarray(np.concatenate(each)) for each in zip(*parts, strict=True)))
 
     def _summary_of(self, rule: int) -> Summary:
         if self.structure.kernels:
             used = slice(self.inputs + 1, self.models.head["terms"][rule])
             points, masses = self.models.centres[rule, :, used].T, self.models.masses[rule, used]
+            targets, target_masses = self.models.targets[rule, used], self.models.target_masses[rule, used]
         else:
             # These points have the cluster's mean and covariance, which is all that a linear fit knows of its samples.
             variances, axes = np.linalg.eigh(self.clusters.covariances[rule])
             axes = (axes * np.sqrt(self.inputs * np.abs(variances))).T
             points = self.clusters.means[rule] + np.vstack([axes, -axes])
             masses = np.full(len(points), self.clusters.masses[rule] / len(points))
-        return Summary(points, self._values(rule, points), masses)
+            targets, target_masses = np.zeros((2, len(points)))
+        return Summary(points, self._values(rule, points), masses, targets, target_masses)
 
     def _values(self, rule: int, points: Array) -> Array:
         values = np.empty(len(points))
@@ -201,7 +209,15 @@ class RuleBase:
         models.whitener[rule, :first, :first] = np.diag(TREND_SPREAD * free)
         models.covariance[rule, :first, :first] = np.eye(first)
         order = np.flatnonzero(known.masses > 1e-12)
-        policy = self.policy._replace(forgetting=1.0, adapts=False, jumps=False, sparse=False)
+        policy = self.policy._replace(forgetting=1.0, adapts=False, jumps=False, sparse=False, to_prior=False)
+        known = known._replace(target_masses=np.minimum(known.target_masses, known.masses))
         for start in range(0, len(order), BLOCK):
-            rows = order[start : start + BLOCK]
-            teach(models, rule, policy, known.points[rows], known.values[rows], known.masses[rows], self.work)
+            teach(models, rule, policy, known, order[start : start + BLOCK], self.work)
+
+
+def _discounted(known: Summary, discount: float) -> Summary:
+    """The measurement at each centre counts in full, and the model's value there stands for the other samples."""
+    others = discount * (known.masses - known.target_masses)
+    masses = known.target_masses + others
+    share = np.divide(known.target_masses, masses, out=np.zeros(len(masses)), where=masses > 0)
+    return known._replace(values=known.values + share * (known.targets - known.values), masses=masses)

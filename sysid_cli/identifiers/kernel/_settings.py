@@ -1,6 +1,6 @@
 """The options of kernel RLS, alone or in rules."""
 
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -42,13 +42,13 @@ class KernelSettings(StreamingIdentifier):
         "Default: tuned like σ, from 0.03.",
     )
     threshold: float = Field(
-        default=0.003,
+        default=0.0003,
         ge=0,
         description="A sample becomes a centre only if its weighted error is at least this many standard "
         "deviations of the output. 0 leaves the choice to `dependence`.",
     )
     dependence: float = Field(
-        default=1e-6,
+        default=1e-8,
         ge=0,
         lt=1,
         description="A sample becomes a centre only if the centres leave more than this share of its Gaussian "
@@ -69,6 +69,8 @@ class KernelSettings(StreamingIdentifier):
     scale: bool = Field(
         default=True, description="Divide each regressor by its spread so far. With false, lengths are in your units."
     )
+
+    forgets_to_prior: ClassVar[bool] = False
 
     def structure(self) -> RuleSettings:
         return RuleSettings()

@@ -1,16 +1,15 @@
 """The work of every sample, compiled. It hands back to Python for the rare changes of structure."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from sysid_cli.core.compilation import helper, kernel
-from sysid_cli.core.record import Array
+from sysid_cli.core.record import Array, Indices
 from sysid_cli.estimation.scaling import is_far
 from sysid_cli.identifiers.kernel._clusters import Clusters, absorb, fill_memberships
-from sysid_cli.identifiers.kernel._dictionary import Locals, fill_basis
-from sysid_cli.identifiers.kernel._local import Policy, learn
-from sysid_cli.identifiers.kernel._matrices import dot
+from sysid_cli.identifiers.kernel._dictionary import Locals, Record, Records, dot, fill_basis
+from sysid_cli.identifiers.kernel._local import Policy, Sample, learn
 from sysid_cli.identifiers.kernel._moments import COUNT, HIGHEST, LOWEST, SPREAD, add_sample
 
 DONE, RESCALE, NEW_RULE, REVIEW = range(4)
@@ -26,7 +25,7 @@ STATUS = np.dtype([("rules", "i8"), ("births", "i8"), ("strays", "i8"), ("level"
 class Predictor(NamedTuple):
     """All that a prediction reads, and room for it to work in."""
 
-    status: Any
+    status: Records
     rescales: bool
     moments: Array
     shift: Array
@@ -34,12 +33,27 @@ class Predictor(NamedTuple):
     rule_centres: Array
     metrics: Array
     volumes: Array
-    head: Any
+    head: Records
     centres: Array
     coefficients: Array
     scaled: Array
     memberships: Array
     work: Array
+
+
+class Summary(NamedTuple):
+    """What a rule knows, as weighted samples at its centres. The fields after `points` are those of `Sample`."""
+
+    points: Array
+    values: Array
+    masses: Array
+    targets: Array
+    target_masses: Array
+
+
+class Pause(NamedTuple):
+    row: int
+    event: int
 
 
 class StreamSettings(NamedTuple):
@@ -58,7 +72,7 @@ def _locate(p: Predictor, x: Array) -> float:
 
 
 @helper
-def _value(head: Any, centres: Array, coefficients: Array, x: Array, work: Array) -> float:
+def _value(head: Record, centres: Array, coefficients: Array, x: Array, work: Array) -> float:
     fill_basis(centres, head.terms, head.width, x, work[0], work[1])
     return dot(coefficients, work[0], head.terms)
 
@@ -89,7 +103,7 @@ def advance(
     start: int,
     resumed: bool,
     predictions: Array,
-) -> tuple[int, int]:
+) -> Pause:
     """Returns the row that it stopped at and why. That row is predicted but not learnt: `resumed` learns it."""
     status, output = p.status[0], x.shape[1]
     for k in range(start, len(y)):
@@ -105,30 +119,32 @@ def advance(
                 change = moments[SPREAD, i] * p.gain[i]
                 shrunk = change < 1.0 / STALE_SCALE and (change == 0.0 or moments[COUNT, i] <= SETTLED)
                 if moments[SPREAD, i] > 0.0 and (shrunk or change > STALE_SCALE):
-                    return k, RESCALE
+                    return Pause(k, RESCALE)
         stray = _locate(p, x[k]) > options.boundary and status.rules < options.max_rules
         status.strays = status.strays + 1 if stray else 0
         if fresh:
             if status.rules == 0 or status.strays >= PATIENCE:
-                return k, NEW_RULE
+                return Pause(k, NEW_RULE)
             for rule in range(status.rules):
                 if clusters.unseen[rule] > REVIEW_MASS or clusters.unseen[rule] > REVIEW_GROWTH * clusters.masses[rule]:
                     status.strays -= stray  # it is counted again on resuming
-                    return k, REVIEW
+                    return Pause(k, REVIEW)
         for rule in range(status.rules):
             weight = p.memberships[rule] * weights[k]
             if weight > 0.0:
                 if not stray:
                     absorb(clusters, rule, p.scaled, p.memberships[rule], policy.forgetting)
-                learn(models, rule, policy, p.scaled, y[k] - status.level, weight, moments[SPREAD, output], p.work)
-    return len(y), DONE
+                sample = Sample(y[k] - status.level, weight, y[k] - status.level, weight)
+                learn(models, rule, policy, p.scaled, sample, moments[SPREAD, output], p.work)
+    return Pause(len(y), DONE)
 
 
 @kernel
-def teach(models: Locals, rule: int, policy: Policy, x: Array, y: Array, weights: Array, work: Array) -> None:
-    """One rule learns rows that are scaled already."""
-    for k in range(len(y)):
-        learn(models, rule, policy, x[k], y[k], weights[k], 0.0, work)
+def teach(models: Locals, rule: int, policy: Policy, known: Summary, rows: Indices, work: Array) -> None:
+    """One rule learns some rows of a summary."""
+    for k in rows:
+        sample = Sample(known.values[k], known.masses[k], known.targets[k], known.target_masses[k])
+        learn(models, rule, policy, known.points[k], sample, 0.0, work)
 
 
 @kernel

@@ -28,8 +28,11 @@ class EvolvingTs(KernelIdentifier):
         description="A rule's ellipsoid holds this share of a Gaussian cloud. Three samples in a row outside all "
         "ellipsoids start a rule.",
     )
-    merge_below: float = Field(
-        default=1.0, ge=0, description="Two rules merge when their Bhattacharyya distance is below this. 0: never."
+    merge_below: float | None = Field(
+        default=None,
+        ge=0,
+        description="Two rules merge when their Bhattacharyya distance is below this. 0: never. The halves of one "
+        "Gaussian cloud are 0.88 apart. Default: 1 for linear rules, and 0.3 for kernel rules, which lose centres.",
     )
 
     @model_validator(mode="after")
@@ -42,4 +45,5 @@ class EvolvingTs(KernelIdentifier):
 
     def structure(self) -> RuleSettings:
         spheres, kernels = self.shape == "sphere", self.local == "kernel"
-        return RuleSettings(self.max_rules, self.radius, self.coverage, self.merge_below, spheres, kernels)
+        merge_below = (0.3 if kernels else 1.0) if self.merge_below is None else self.merge_below
+        return RuleSettings(self.max_rules, self.radius, self.coverage, merge_below, spheres, kernels)

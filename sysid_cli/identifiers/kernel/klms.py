@@ -1,7 +1,6 @@
 """Quantised kernel least mean squares (Chen, Zhao, Zhu and Príncipe, IEEE Trans. Neural Networks 23(1), 2012)."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from sysid_cli.core.compilation import helper, kernel
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.interfaces import Model, StreamingIdentifier, StreamingModel
 from sysid_cli.core.lags import Column, Regression, checked_rows
-from sysid_cli.core.model import predict_rows
+from sysid_cli.core.model import Compiled, predict_rows
 from sysid_cli.core.record import Array, Indices
 from sysid_cli.identifiers.kernel._moments import COUNT, SPREAD, add_sample, checked, no_moments
 from sysid_cli.runtime.elementary import exp
@@ -77,12 +76,13 @@ class KlmsModel(StreamingModel):
     def predict(self, x: Array) -> Array:
         return predict_rows(self.compiled(), checked_rows(x, self.inputs))
 
-    def compiled(self) -> tuple[Callable[[Any, Array], float], Any]:
+    def compiled(self) -> Compiled:
         return _output, self.dictionary._replace(distances=np.zeros(self.settings.budget))
 
     def arrays(self) -> dict[str, Array]:
-        _, [count], level, moments, centres, coefficients, _ = self.dictionary
-        return {"level": level, "moments": moments, "centres": centres[:, :count], "coefficients": coefficients[:count]}
+        d, count = self.dictionary, self.dictionary.size[0]
+        used = {"centres": d.centres[:, :count], "coefficients": d.coefficients[:count]}
+        return {"level": d.level, "moments": d.moments, **used}
 
     def state(self) -> dict[str, Any]:
         return {name: array.tolist() for name, array in self.arrays().items()}

@@ -46,6 +46,13 @@ class Factor:
         """The candidate that lowers the SSE at this level most, or -1."""
         return _most_significant(self.stats, level)
 
+    def most_correlated(self) -> int:
+        """The candidate that correlates most with the least-squares residual, or -1."""
+        stats = self.stats
+        stats[SCORE] = np.where(stats[OPEN] * stats[FREE] > DEPENDENT, np.abs(stats[RESIDUAL]), -1.0)
+        term = int(stats[SCORE].argmax())
+        return term if stats[SCORE, term] >= 0 else -1
+
     def next_tie(self, below: float) -> tuple[int, float]:
         """The candidate whose correlation is first to match the level as it falls from `below`, or -1; and where."""
         return _next_tie(self.stats, below)

@@ -1,4 +1,4 @@
-"""Forward selection, least angle regression, the lasso, and the backward stage that replaces terms."""
+"""Forward selection, least angle regression, the lasso, backward elimination, and the stage that replaces terms."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -9,7 +9,7 @@ from sysid_cli.core.record import Array, Indices
 from sysid_cli.identifiers.sparse._factor import OPEN, SCORE, Factor
 from sysid_cli.identifiers.sparse._pool import ALIAS, Pool
 
-StepRule = Literal["least_squares", "least_angle", "lasso"]
+StepRule = Literal["least_squares", "matching_pursuit", "least_angle", "lasso"]
 
 ROUNDING = 1e-14  # of an SSE, for weights of unit length
 IMPROVEMENT = 1e-9  # the share of the SSE that a swap must save
@@ -53,10 +53,14 @@ class Selection:
 
     def enter_best(self, unless: int = -1) -> bool:
         """Adds the most significant candidate, if there is one and it is not `unless`."""
-        while (term := self.factor.most_significant(self.level)) not in (-1, unless):
+        while (term := self._best_candidate()) not in (-1, unless):
             if self.enter(term):
                 return True
         return False
+
+    def _best_candidate(self) -> int:
+        factor = self.factor
+        return factor.most_correlated() if self.rule == "matching_pursuit" else factor.most_significant(self.level)
 
     def lower(self, below: float = np.inf) -> int:
         """Lowers the level to the next tie, and returns the candidate that ties there, or -1."""
@@ -92,9 +96,35 @@ def select(
     return dict(sorted(path.items()))
 
 
+def eliminate(pool: Pool, most: int) -> dict[int, PathStep]:
+    """From all terms that are independent, drops one at a time the term whose loss raises the SSE least."""
+    rank = min(pool.size, pool.rows - 1)
+    full = Selection(pool, rank + 1, "least_squares")
+    factor = full.factor
+    while factor.size < rank and factor.sse(0.0) > ROUNDING and full.enter_best():
+        pass
+    terms, sse, z = factor.terms[: factor.size], factor.sse(0.0), factor.z[: factor.size]
+    # G⁻¹ = TTᵀ. Dropping a term projects its row out of T, which is stable where a downdate of G⁻¹ is not.
+    root, output = np.linalg.inv(np.triu(z[:, terms])), z[:, -1]
+    path: dict[int, PathStep] = {}
+    while True:
+        step = PathStep(terms, root @ output, sse)
+        if sse <= step.rounding():
+            path.clear()  # the larger models only add idle terms
+        if len(terms) <= most:
+            path[len(terms)] = step
+        if not len(terms):
+            return dict(sorted(path.items()))
+        lengths = np.einsum("ij,ij->i", root, root)
+        costs = np.square(step.weights) / lengths
+        place = int(costs.argmin())
+        root = root - np.outer(root @ root[place], root[place] / lengths[place])
+        root, terms, sse = np.delete(root, place, axis=0), np.delete(terms, place), sse + float(costs[place])
+
+
 def _grow(chosen: Selection, most: int) -> Iterator[None]:
     """Pauses at each model on the way. The lasso may come to one size several times."""
-    if chosen.rule == "least_squares":
+    if chosen.rule in ("least_squares", "matching_pursuit"):
         yield
         while chosen.factor.size < most and chosen.enter_best():
             yield

@@ -115,11 +115,14 @@ class Selector(PoolIdentifier):
     def path(self, train: Regression) -> Path:
         terms = self.basis.build(train.columns, train.x)
         pool = Pool.of(terms, train.x, train.y, self.constant)
-        every_size = (self.max_terms or 0) >= self._fixed()
-        path = self._path_of(train, terms, pool, select(pool, self._most(), self.rule, self.replaces, every_size))
+        path = self._path_of(train, terms, pool, self._steps(pool))
         if self.refit:
             path.steps.update({size: _refitted(step, path) for size, step in path.steps.items()})
         return path
+
+    def _steps(self, pool: Pool) -> dict[int, PathStep]:
+        every_size = (self.max_terms or 0) >= self._fixed()
+        return select(pool, self._most(), self.rule, self.replaces, every_size)
 
     def _fixed(self) -> int:
         return 0 if self.terms == "auto" else self.terms
