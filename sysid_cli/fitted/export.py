@@ -13,10 +13,12 @@ import sysid_cli
 from sysid_cli.core.calendar import LEVELS
 from sysid_cli.core.errors import InputError, suggest
 from sysid_cli.core.lags import Column
+from sysid_cli.fitted.control.linearize import linearize
+from sysid_cli.fitted.control.matlab import matlab_script
 from sysid_cli.fitted.saved import Member, SavedModel
 
 TEMPLATES = {"python": "model.py.jinja", "c": "model.c.jinja"}
-FORMATS = (*TEMPLATES, "latex", "text")
+FORMATS = (*TEMPLATES, "matlab", "latex", "text")
 # What the caller of exported code works out from the date, and passes after the model's own inputs.
 CLOCK = {
     "hour": ["hour of the day, with minutes as a fraction"],
@@ -29,6 +31,8 @@ def export(model: SavedModel, to: str, name: str = "model") -> str:
     """`name` starts every public name in C, so that one program can hold several models."""
     if to not in FORMATS:
         raise InputError(f"cannot export to '{to}'. {suggest(to, FORMATS)}")
+    if to == "matlab":
+        return matlab_script(linearize(model))
     if to not in TEMPLATES:
         equations = (model.equation or model.members[0]).equations()
         if not equations or (model.equation is None and len(model.members) > 1):

@@ -16,6 +16,7 @@ def _from_format_1(document: Document) -> Document:
     output, equation = document["output"], document["equation"]
     members = [_member_from_format_1(member, output) for member in document["members"]]
     equation = equation and _member_from_format_1(equation, output)
+    document = document | {"means": {}, "dated": False}
     return document | {"format": 2, "outputs": [output], "members": members, "equation": equation}
 
 

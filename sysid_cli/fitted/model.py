@@ -2,17 +2,21 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.record import Array
 from sysid_cli.data.options import ReadKeywords
 from sysid_cli.fitted import saving
+from sysid_cli.fitted.control.linearization import Linearization
+from sysid_cli.fitted.control.linearize import linearize, linearize_members
+from sysid_cli.fitted.control.stepping import Jacobians, MedianStepper, Stepper
 from sysid_cli.fitted.saved import SavedModel
 
 if TYPE_CHECKING:
@@ -56,6 +60,13 @@ class FittedModel(SavedModel):
         import pandas as pd
 
         return pd.DataFrame(self.about.get("leaderboard", []))
+
+    @property
+    def parameters(self) -> "pd.DataFrame":
+        """By name, with `value` and `standard_error`. They are the equation's if the model itself has no named ones."""
+        import pandas as pd
+
+        return pd.DataFrame(self.named_parameters()[1], columns=["name", "value", "standard_error"]).set_index("name")
 
     def readable(self) -> Self:
         """The equation alone, as a model."""
@@ -106,8 +117,61 @@ class FittedModel(SavedModel):
         values = _values(self.evaluate(data, forecast=steps, **reading))
         return values[len(values) - steps :]
 
+    def linearize(self, at: Mapping[str, float] | None = None) -> Linearization:
+        """The linear system that holds near a steady state: by default, that of the mean inputs in training.
+
+        `at` gives inputs by name. It may name an output too, and then the other inputs are set to hold it there.
+
+        >>> model.linearize(at={"heater": 40}).gain
+        """
+        return linearize(self, at)
+
+    @property
+    def state_names(self) -> list[str]:
+        """What each place of the state holds: past inputs, past outputs, past errors, and then the hidden state.
+
+        Each signal has its values in a row, newest first. An ensemble's state is that of each member in turn.
+        """
+        return [name for member in self._stepper.members for name in member.names]
+
+    def initial_state(self, data: "Source", **reading: Unpack[Reading]) -> Array:
+        """The state after these measurements, from which `advance` predicts the sample that follows them."""
+        from sysid_cli.fitted.new_data import extended, read_for
+
+        record = extended(read_for(self, data, **reading).record, 1, self.step)
+        for values in record.inputs.values():
+            values[-1] = values[-2]  # a hidden state that starts only at this row reads its inputs
+        return np.concatenate([member.state_at(record, self.limits) for member in self._stepper.members])
+
+    def steady_state(self, at: Mapping[str, float] | None = None) -> Array:
+        """The state at the operating point that `linearize` takes."""
+        parts: list[Any] = []
+        for member, linear in zip(self._stepper.members, linearize_members(self, at), strict=True):
+            parts += [[linear.at[name] * (role != "error") for name, _, role in member.register], linear.point.hidden]
+        return np.concatenate(parts)
+
+    def advance(
+        self, state: ArrayLike, u: ArrayLike = (), measured: ArrayLike | None = None, time: Any = None
+    ) -> tuple[Array, Array]:
+        """One sample, without changing anything: the vector of predicted outputs y[k], and the next state.
+
+        `u` holds the inputs u[k]. If y[k] is `measured`, the next state holds it in place of the prediction.
+        A model with calendar regressors needs the sample's `time`.
+
+        >>> y, state = model.advance(state, [0.5])
+        """
+        return self._stepper.advance(state, u, measured, time)
+
+    def jacobians(self, state: ArrayLike, u: ArrayLike = (), time: Any = None) -> Jacobians:
+        """A, B, C and D: the derivatives of `advance`'s next state and prediction, by the state and by the inputs."""
+        return self._stepper.jacobians(state, u, time)
+
+    @property
+    def _stepper(self) -> MedianStepper:
+        return MedianStepper([Stepper(member.system, self.inputs, self.ranges) for member in self.members], self.limits)
+
     def export(self, to: str, name: str = "model") -> str:
-        """Stand-alone `python` or `c` code, or the equation as `latex` or `text`."""
+        """Stand-alone `python` or `c` code, the linearisation for `matlab`, or the equation as `latex` or `text`."""
         from sysid_cli.fitted.export import export
 
         return export(self, to, name)

@@ -11,8 +11,10 @@ from sysid_cli.core.lags import Column
 from sysid_cli.core.notation.equation import Equation
 from sysid_cli.core.record import Array, Record
 from sysid_cli.core.rollout import Simulation, sane_range, simulate
+from sysid_cli.core.system import Parameter
 from sysid_cli.evaluation.intervals import Calibration
 from sysid_cli.evaluation.model_tables import HasTerms
+from sysid_cli.identifiers.sparse._system import term_weights
 
 if TYPE_CHECKING:
     from sysid_cli.evaluation.calibration import HeldOut
@@ -28,6 +30,9 @@ class Member:
         """One for each output, or none if it is no sum of terms."""
         return [model.equation() for model in self.system.row_models.values() if isinstance(model, HasTerms)]
 
+    def parameters(self) -> list[Parameter]:
+        return self.system.parameters() or term_weights(self.equations())
+
 
 @dataclass(frozen=True, repr=False)
 class SavedModel:
@@ -41,6 +46,8 @@ class SavedModel:
     time: str | None = None
     step: float | None = None
     about: dict[str, Any] = field(default_factory=dict)  # how it was found, as JSON data
+    means: dict[str, float] = field(default_factory=dict)  # of each signal in training; format 1 has none
+    dated: bool = False  # whether the time column held dates, so that `step` is known to be in seconds
     calibration: Calibration | None = None  # of its prediction intervals
     equation_calibration: Calibration | None = None
 
@@ -54,7 +61,14 @@ class SavedModel:
     ) -> Self:
         ranges = {name: (float(np.nanmin(each)), float(np.nanmax(each))) for name, each in train.signals.items()}
         names = train.outputs, tuple(train.inputs)
-        return cls(tuple(members), equation, *names, ranges, train.time_name, train.step, about or {})
+        means = {name: float(np.nanmean(each)) for name, each in train.signals.items()}
+        clock = train.time_name, train.step
+        return cls(tuple(members), equation, *names, ranges, *clock, about or {}, means, train.time is not None)
+
+    @property
+    def centre(self) -> dict[str, float]:
+        """The training mean of each output and input, or else the middle of its range."""
+        return {name: self.means.get(name, sum(self.ranges[name]) / 2) for name in (*self.outputs, *self.inputs)}
 
     def with_intervals(
         self, train: Record, held_out: "HeldOut | None" = None, equation_held_out: "HeldOut | None" = None
@@ -89,6 +103,12 @@ class SavedModel:
     def limits(self) -> Array:
         """A member that predicts outside these has diverged. They never depend on the data being predicted."""
         return sane_range(np.transpose([self.ranges[name] for name in self.outputs]))
+
+    def named_parameters(self) -> tuple[Member, list[Parameter]]:
+        """Those of its only member, or else those of the equation that is saved beside it; and whose they are."""
+        only = self.members[0]
+        own = only.parameters() if len(self.members) == 1 else []
+        return (only, own) if own or self.equation is None else (self.equation, self.equation.parameters())
 
     def run(self, record: Record, rows: range, horizon: int | None = None) -> Simulation:
         """Predicts `rows` from the outputs before them, starting again from measurements every `horizon` rows."""

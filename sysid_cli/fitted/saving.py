@@ -26,7 +26,9 @@ def save(model: SavedModel, path: Path) -> None:
         "inputs": model.inputs,
         "time": model.time,
         "step": model.step,
+        "dated": model.dated,
         "ranges": model.ranges,
+        "means": model.means,
         # Other programs' JSON readers refuse NaN, which a score in here can be.
         "about": json.loads(json.dumps(model.about), parse_constant=lambda _: None),
         **{key: (each := getattr(model, key)) and each.plain() for key in CALIBRATIONS},
@@ -66,8 +68,9 @@ def _model(document: dict[str, Any]) -> SavedModel:
     equation = document["equation"] and _member(document["equation"], outputs, inputs)
     step = document["step"] and float(document["step"])
     calibrations = {key: Calibration.of_plain(document[key], len(outputs)) for key in CALIBRATIONS if document.get(key)}
-    about = dict(document["about"])
-    return SavedModel(members, equation, outputs, inputs, ranges, document["time"], step, about, **calibrations)
+    about, means = dict(document["about"]), {name: float(mean) for name, mean in document["means"].items()}
+    clock, dated = (document["time"], step), bool(document["dated"])
+    return SavedModel(members, equation, outputs, inputs, ranges, *clock, about, means, dated, **calibrations)
 
 
 def _plain(member: Member) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from sysid_cli.data.measured import Source, as_list, read_measurements
 from sysid_cli.data.options import ReadKeywords, ReadOptions
 from sysid_cli.evaluation.calibration import HeldOut
 from sysid_cli.evaluation.residuals import residual_tests
+from sysid_cli.fitted.control.spectrum import measured_response
 from sysid_cli.fitted.model import FittedModel
 from sysid_cli.runtime.quotas import available_cores
 from sysid_cli.search.outcome.config import FitArguments
@@ -58,6 +59,7 @@ def fit(
     about = {"settings": settings.plain(), **summarise(findings, record)}
     # New data are read in the same way.
     about["reading"] = {"missing": list(options.missing or ()), "resample": options.resample, "numbering": numbering}
+    about["measured_response"] = measured_response(record)
     model = FittedModel.of(findings.members, record, findings.equation, about)
     folds, seen = findings.race.folds, findings.race.folds.record
     chosen = findings.ensemble, findings.equation_entry

@@ -8,8 +8,9 @@ from sysid_cli.runtime.files import replacing
 
 @click.command("export")
 @click.argument("model_file", metavar="MODEL", type=click.Path(path_type=Path))
-@click.option("--to", type=click.Choice(["python", "c", "latex", "text"], case_sensitive=False), required=True,
-              help="python and c give a step function. latex and text give the equation.")  # fmt: skip
+@click.option("--to", type=click.Choice(["python", "c", "matlab", "latex", "text"], case_sensitive=False),
+              required=True, help="python and c give a step function, matlab the linearised model, and latex and "
+                                  "text the equation.")  # fmt: skip
 @click.option("--equation", is_flag=True, help="Export the readable equation as code, not the default model.")
 @click.option("--name", default="model", show_default=True, help="Starts every public name in C.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="The file.  [default: standard output]")

@@ -20,6 +20,7 @@ from sysid_cli.identifiers.sparse._model import Path, SparseModel
 from sysid_cli.identifiers.sparse._pool import Pool, pool_memory
 from sysid_cli.identifiers.sparse._refinement import narx_of, refined
 from sysid_cli.identifiers.sparse._selection import PathStep, StepRule, select
+from sysid_cli.identifiers.sparse._system import SparseSystem
 
 DEFAULT_MAX_TERMS = 30
 MAX_FACTOR = 50_000_000  # candidates times chosen terms
@@ -56,11 +57,14 @@ class PoolIdentifier(Identifier):
     def finished(self, models: Sequence[SparseModel], train: Record, errors: bool = True) -> Narx:
         """The system of each output's chosen terms. Any refinement comes here, since outputs feed each other."""
         if not self.refine:
-            return narx_of(models)
+            return narx_of(models, train if errors else None)
         return refined(models, train, Training(self.refine, self.refine_epochs), errors)
 
     def restore(self, columns: tuple[Column, ...], state: dict[str, Any]) -> SparseModel:
         return SparseModel.from_state(columns, self.basis, state)
+
+    def load(self, columns: tuple[Column, ...], outputs: tuple[str, ...], state: dict[str, Any]) -> Narx:
+        return SparseSystem(**vars(super().load(columns, outputs, state))).with_state(state)
 
     def _path_of(
         self, train: Regression, terms: Terms, pool: Pool, steps: dict[int, PathStep], ridge: float = 0.0

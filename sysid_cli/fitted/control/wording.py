@@ -1,0 +1,165 @@
+"""A linearisation in words and numbers."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from sysid_cli.core.record import Array
+from sysid_cli.fitted.control.linearization import Z95, Linearization
+from sysid_cli.fitted.saved import SavedModel
+
+MOST_ROOTS, MOST_PARAMETERS = 6, 40  # that are listed
+RISEN, SETTLED = 1 - math.exp(-1), 0.02  # as shares of the gain
+
+
+def time_unit(model: SavedModel) -> str:
+    return "samples" if not model.step else "s" if model.dated else "time units"
+
+
+def summary(model: SavedModel, linear: Linearization) -> str:
+    unit, at = time_unit(model), ", ".join(f"{name} = {value:.6g}" for name, value in reversed(linear.at.items()))
+    lines = [f"Linearised at {at}.", *linear.notes]
+    if not model.inputs:
+        lines.append(
+            "The model has no input, so this is its response to its innovations: the surprises in each sample."
+        )
+    if unit == "time units":
+        lines.append(f"A time unit is that of the column '{model.time}'" + _if_dates(model) + ".")
+    if linear.is_single:
+        rows = [("Gain", _gain(linear, unit)), *_dynamics(linear, unit), ("Dead time", _dead_time(linear, unit))]
+        rows += [("Step response", _step(linear, unit)), ("Poles", _roots(linear.modes))]
+        rows += [("Zeros", _roots(linear.roots[1]) + _inverse(linear.roots[1]))]
+        lines += ["", f"From {linear.inputs[0]} to {linear.outputs[0]}"]
+    else:
+        lines += ["", *_aligned([("From", "To", "Gain", "Dead time", "63% after"), *_channels(linear, unit)]), ""]
+        rows = [*_dynamics(linear, unit), ("Poles", _roots(linear.modes)), ("Zeros", _roots(linear.roots[1]))]
+    lines += [*_aligned([row for row in rows if row[1]]), ""]
+    if linear.nudged:
+        return "\n".join([*lines, "± gives a 95% interval, if the model's structure is right."])
+    return "\n".join([*lines, "The model holds no covariance of its parameters, so these figures have no intervals."])
+
+
+def parameter_table(model: SavedModel) -> str:
+    """Empty if it has no named parameters."""
+    owner, parameters = model.named_parameters()
+    if not parameters:
+        return ""
+    own = len(model.members) == 1 and owner is model.members[0]
+    rows = [(name, f"{value:.6g}", "" if math.isnan(error) else f"{error:.2g}") for name, value, error in parameters]
+    lines = _aligned([("Name", "Value", "Standard error"), *rows[:MOST_PARAMETERS]])
+    if len(rows) > MOST_PARAMETERS:
+        lines.append(f"  and {len(rows) - MOST_PARAMETERS} more, which `model.parameters` gives in Python")
+    return "\n".join(["Parameters" if own else "Parameters of the equation that is saved beside the model", *lines])
+
+
+def _if_dates(model: SavedModel) -> str:
+    """Format 1, which has no means, does not record what kind of column it was."""
+    return "" if model.means else ", or a second if that held dates"
+
+
+def _gain(linear: Linearization, unit: str) -> str:
+    if not len(linear.equations.between([0], [0]).weights):
+        return "0: the input has no effect here"
+    per = f"{linear.outputs[0]} per unit of {linear.inputs[0]}"
+    if linear.integrators:
+        slope = _with_interval(linear.integral_gain, linear.standard_error(lambda each: each.integral_gain))
+        power = f"^{linear.integrators}" * (linear.integrators > 1)
+        return f"infinite: it integrates, at {slope} {per} and per {unit.removesuffix('s') or unit}{power}"
+    text = f"{_with_interval(linear.gain, linear.standard_error(lambda each: each.gain))} {per}"
+    text += "" if linear.is_stable else ", between steady states that it does not settle at"
+    gains = [member.gain for member in linear.members]
+    return text + (f"; the members have {min(gains):.4g} to {max(gains):.4g}" if gains else "")
+
+
+def _dynamics(linear: Linearization, unit: str) -> Iterator[tuple[str, str]]:
+    poles = linear.modes
+    stable = poles[(np.abs(poles) < 1 - 1e-9) & (poles.imag >= 0)]
+    shown, errors = stable[:MOST_ROOTS], np.full(min(len(stable), MOST_ROOTS), np.nan)
+    if (moves := linear.pole_moves) is not None and len(shown):
+        errors = np.linalg.norm((moves[:, [list(poles).index(pole) for pole in shown]] / shown).real, axis=0)
+    constants = -linear.dt / np.log(np.abs(shown))
+    listed = ", ".join(map(_with_interval, constants, errors * constants**2 / linear.dt))
+    more = f", and {len(stable) - len(shown)} shorter" * (len(stable) > len(shown))
+    yield "Time constants" if len(stable) > 1 else "Time constant", listed and f"{listed} {unit}{more}"
+    # A pair that dies out within a fraction of its period is no oscillation that anyone would see.
+    pairs = [s for s in np.log(poles[:MOST_ROOTS][poles[:MOST_ROOTS].imag > 0]) if -s.real < 0.7 * abs(s)]
+    if pairs:
+        period, damping = 2 * math.pi * linear.dt / pairs[0].imag, -pairs[0].real / abs(pairs[0])
+        yield "Oscillation", f"period {period:.4g} {unit}, damping ratio {round(damping, 9) + 0:.2g}"
+    if (largest := np.abs(poles).max(initial=0)) > 1 + 1e-9:
+        yield "Unstable", f"a deviation doubles every {linear.dt * math.log(2) / math.log(largest):.4g} {unit}"
+
+
+def _dead_time(linear: Linearization, unit: str) -> str:
+    whole = ", in whole samples" * (unit != "samples")
+    return f"{linear.dead_time:.6g} {unit}{whole}" if linear.dead_time else "none, or less than a sample"
+
+
+def _step(linear: Linearization, unit: str) -> str:
+    if (shares := _shares(linear)) is None:
+        return ""
+    words = [
+        f"reaches 5% after {_time_to(shares, 0.05, linear.dt)} and 63% after {_time_to(shares, RISEN, linear.dt)} {unit}"
+    ]
+    if shares.min() < -SETTLED:
+        words.append(f"first goes {-shares.min():.0%} the wrong way" if shares.argmin() < shares.argmax() else "")
+    if shares.max() > 1 + SETTLED:
+        words.append(f"overshoots by {shares.max() - 1:.0%}")
+    if (settled := np.flatnonzero(np.abs(shares - 1) > SETTLED).max(initial=-1) + 1) < len(shares):
+        words.append(f"stays within 2% after {linear.dt * settled:.4g} {unit}")
+    return ", ".join(filter(None, words))
+
+
+def _channels(linear: Linearization, unit: str) -> Iterator[tuple[str, ...]]:
+    errors = linear.standard_error(lambda each: each.gain)
+    for j, name in enumerate(linear.inputs):
+        for i, output in enumerate(linear.outputs):
+            channel = linear.channel(output, name)
+            if not len(channel.equations.weights):
+                yield name, output, "no effect", "", ""
+                continue
+            gain = "integrates" if math.isinf(channel.gain) else _with_interval(channel.gain, errors[i, j])
+            rise = "" if (shares := _shares(channel)) is None else f"{_time_to(shares, RISEN, linear.dt)} {unit}"
+            yield name, output, gain, f"{channel.dead_time:.6g} {unit}", rise
+
+
+def _shares(linear: Linearization) -> Array | None:
+    """The step response over the gain, if it settles at a level of its own."""
+    if not linear.is_stable:
+        return None
+    response = linear.equations.steps(2 * linear.settling_samples).ravel()
+    return response / linear.gain if abs(linear.gain) > 1e-6 * np.abs(response).max() else None
+
+
+def _time_to(shares: Array, share: float, dt: float) -> str:
+    return f"{dt * np.argmax(shares >= share):.4g}" if shares.max() >= share else f"over {dt * len(shares):.4g}"
+
+
+def _roots(roots: Any) -> str:
+    upper = roots[roots.imag >= 0]
+    words = [f"{z.real:.{_digits(z)}g}" + f" ± {z.imag:.4g}j" * bool(z.imag) for z in upper[:MOST_ROOTS]]
+    rest = len(roots) - sum(1 + bool(z.imag) for z in upper[:MOST_ROOTS])
+    return ", ".join(words) + f", and {rest} smaller" * (rest > 0) or "none away from the origin"
+
+
+def _digits(root: complex) -> int:
+    """Near 1, the distance from 1 is what matters."""
+    return 4 + max(int(-math.log10(abs(1 - root) or 1.0)) - 1, 0)
+
+
+def _inverse(zeros: Any) -> str:
+    outside = int((np.abs(zeros) > 1 + 1e-9).sum())
+    return f"; {outside} outside the unit circle, so a controller cannot cancel {'them' if outside > 1 else 'it'}" * (
+        outside > 0
+    )
+
+
+def _with_interval(value: float, error: float) -> str:
+    return f"{value:.4g}" + (f" ± {float(f'{Z95 * error:.2g}'):g}" if math.isfinite(error) else "")
+
+
+def _aligned(rows: Sequence[tuple[str, ...]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
