@@ -69,8 +69,8 @@ def _model(document: dict[str, Any]) -> SavedModel:
     step = document["step"] and float(document["step"])
     calibrations = {key: Calibration.of_plain(document[key], len(outputs)) for key in CALIBRATIONS if document.get(key)}
     about, means = dict(document["about"]), {name: float(mean) for name, mean in document["means"].items()}
-    clock, dated = (document["time"], step), bool(document["dated"])
-    return SavedModel(members, equation, outputs, inputs, ranges, *clock, about, means, dated, **calibrations)
+    time, dated = document["time"], bool(document["dated"])
+    return SavedModel(members, equation, outputs, inputs, ranges, time, step, about, means, dated, **calibrations)
 
 
 def _plain(member: Member) -> dict[str, Any]:

@@ -51,8 +51,9 @@ def measured_response(record: Record) -> dict[str, Any] | None:
     omega, least = 2 * np.pi * np.fft.rfftfreq(length), inputs + 2
     if len(omega) < 2 * least + 3:
         return None
-    centres = np.unique(np.geomspace(least + 1, len(omega) - 1 - least, BANDS).astype(int))
-    halves = np.minimum(np.clip(HALF_WIDTH * centres, least, MOST_BINS).astype(int), len(omega) - 1 - centres)
+    highest = len(omega) - 1 - int(np.clip(HALF_WIDTH * len(omega), least, MOST_BINS))
+    centres = np.unique(np.rint(np.geomspace(least + 1, highest, BANDS)).astype(int))
+    halves = np.clip(HALF_WIDTH * centres, least, MOST_BINS).astype(int)
     bands = [np.arange(centre - half, centre + half + 1) for centre, half in zip(centres, halves, strict=True)]
     if not inputs:
         magnitude = _spectrum(transforms[:, :, 0], bands)[:, None, None]

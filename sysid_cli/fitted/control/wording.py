@@ -100,9 +100,8 @@ def _dead_time(linear: Linearization, unit: str) -> str:
 def _step(linear: Linearization, unit: str) -> str:
     if (shares := _shares(linear)) is None:
         return ""
-    words = [
-        f"reaches 5% after {_time_to(shares, 0.05, linear.dt)} and 63% after {_time_to(shares, RISEN, linear.dt)} {unit}"
-    ]
+    started, risen = (_time_to(shares, share, linear.dt) for share in (0.05, RISEN))
+    words = [f"reaches 5% after {started} and 63% after {risen} {unit}"]
     if shares.min() < -SETTLED:
         words.append(f"first goes {-shares.min():.0%} the wrong way" if shares.argmin() < shares.argmax() else "")
     if shares.max() > 1 + SETTLED:
@@ -151,9 +150,7 @@ def _digits(root: complex) -> int:
 
 def _inverse(zeros: Any) -> str:
     outside = int((np.abs(zeros) > 1 + 1e-9).sum())
-    return f"; {outside} outside the unit circle, so a controller cannot cancel {'them' if outside > 1 else 'it'}" * (
-        outside > 0
-    )
+    return f"; {outside} outside the unit circle, which a controller must not cancel" * (outside > 0)
 
 
 def _with_interval(value: float, error: float) -> str:
