@@ -44,7 +44,12 @@ class Runs:
     @classmethod
     def of_rows(cls, system: System, rows: Regression) -> Self:
         """The free run over complete rows of one output."""
-        return cls._planned(rows.x, rows.y[:, None], _taps(system), system.has_memory, rows.ages())
+        return cls.of_arrays(system, rows.x, rows.y[:, None], rows.ages())
+
+    @classmethod
+    def of_arrays(cls, system: System, x: Array, y: Array, ages: Indices) -> Self:
+        """`ages` counts the rows before each that it follows on from."""
+        return cls._planned(x, y, _taps(system), system.has_memory, ages)
 
     @classmethod
     def _planned(cls, x: Array, y: Array, taps: Indices, has_memory: bool, ages: Indices) -> Self:

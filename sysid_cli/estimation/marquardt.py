@@ -45,6 +45,7 @@ class LevenbergMarquardt:
 
     estimates_decay: bool = False  # if so, it rewrites the nonzero entries of the `decay` that it is given
     damping: float = 0.01  # after the last good step: the next stage goes on from it
+    precision: float = 0.0  # it ends at a step that promises to lower the error by less than this share
     steps: int = 0
 
     def __call__(self, error: SumOfSquares, weights: Array, mse: float, decay: Array) -> Iterator[tuple[Array, float]]:
@@ -61,12 +62,13 @@ class LevenbergMarquardt:
                     return
                 np.fill_diagonal(curvature, diagonal + damping)
                 step = _solve(curvature, gradient)
+                if (expected := float(step @ (gradient + damping * step))) < self.precision * mse and self.precision:
+                    return
                 trial = weights + step
                 trial_mse = error.mse(trial)
                 if (gain := before - cost(trial_mse, trial, decay)) > 0:
                     break
                 damping, growth = damping * growth, 2 * growth
-            expected = float(step @ (gradient + damping * step))
             agreement = min(-math.expm1(-gain) * mse / expected, 1.0) if expected > 0 else 0.0
             self.damping = max(damping * max(1 / 3, 1 - (2 * agreement - 1) ** 3), LEAST_DAMPING)
             self.steps += 1

@@ -77,7 +77,11 @@ class PredictionError:
         own = weights[: self._size]
         system = self.system.with_theta(self.parametrisation.theta(own) if self.parametrisation else own)
         starts = weights[self._size :].reshape(len(self.runs.starts), -1) if self.estimates_starts else None
-        return Rollout(system, self.runs, self.limits, starts)
+        return Rollout(system, self.runs_at(weights), self.limits, starts)
+
+    def runs_at(self, weights: Array) -> Runs:
+        """For an error whose regressors depend on its weights."""
+        return self.runs
 
     def errors(self, weights: Array) -> Array:
         """Scaled, as rows × outputs, with 0 where there is none."""
@@ -149,4 +153,4 @@ class PredictionError:
         system, (count, order) = rollout.system, rollout.first_states.shape
         if self.estimates_starts:
             return np.eye(count * order, len(system.theta) + count * order, len(system.theta)).reshape(count, order, -1)
-        return system.first_state_derivatives(self.runs.x[self.runs.starts]) if order else None
+        return system.first_state_derivatives(rollout.runs.x[self.runs.starts]) if order else None

@@ -58,28 +58,29 @@ class Training:
     robust: float = 0.0  # finally discount errors beyond so many standard deviations; 0 for plain least squares
     estimate_starts: bool = False  # finally train the first state of each run too
 
-    def run(self, error: PredictionError, decay: Array | float = 0.0) -> Trained:
+    def run(self, error: PredictionError, decay: Array | float = 0.0, start: Array | None = None) -> Trained:
         """Lowers N·ln(MSE) + Σ decay·w², given the error of a free run. Raises `Diverged` if the fit blows up."""
-        return self.best_of([error], decay)
+        with np.errstate(all="ignore"):
+            return _last(self._stages(error, decay, error.start() if start is None else start))
 
     def best_of(self, errors: Iterable[PredictionError], decay: Array | float = 0.0) -> Trained:
         """Like `run`, from several starts. Only the one that leads after the first stages is trained to the end."""
         with np.errstate(all="ignore"):
-            attempts = [self._stages(error, decay) for error in errors]
+            attempts = [self._stages(error, decay, error.start()) for error in errors]
             if len(attempts) == 1:
                 return _last(attempts[0])
             so_far = [_last(islice(attempt, TRIAL_STAGES)) for attempt in attempts]
             best = min(range(len(attempts)), key=lambda index: so_far[index].mse())
             return _last([so_far[best], *attempts[best]])
 
-    def _stages(self, error: PredictionError, decay: Array | float) -> Iterator[Trained]:
+    def _stages(self, error: PredictionError, decay: Array | float, start: Array) -> Iterator[Trained]:
         free, horizon = error.runs, None if self.horizon == "free" else self.horizon
         cut = len(free) - math.ceil(self.validation * len(free))
         learnt, held_out = (free[:cut], free[cut:]) if self.validation else (free, None)
         if not learnt.scored.any():
             advice = "Lower `validation`." if self.validation else "Shorten the lags, or give more rows."
             raise InputError(f"none of the {len(free)} rows is left to train on. {advice}")
-        target, weights = replace(error, runs=learnt.restarted(horizon)), np.array(error.start(), float)
+        target, weights = replace(error, runs=learnt.restarted(horizon)), np.array(start, float)
         decays, history = np.broadcast_to(decay, weights.shape) / len(target), list[Epoch]()
         optimiser = self.optimiser or LevenbergMarquardt(self.estimate_decay)
 
@@ -103,7 +104,9 @@ class Training:
         if len(target.scales) > 1:
             target = target.balanced(weights)
         # A scale that is taken from a fit which outliers have bent is too large, so it is taken twice.
-        for _ in range(2 if self.robust else int(target.estimates_starts or len(target.scales) > 1)):
+        for _ in range(
+            2 if self.robust else int(target.estimates_starts > error.estimates_starts or len(target.scales) > 1)
+        ):
             target = target.with_cutoffs(weights, self.robust) if self.robust else target
             yield Trained(target, weights := descend(target, weights, epochs), history)
 

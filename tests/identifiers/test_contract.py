@@ -33,6 +33,7 @@ PLANTS = {
     **dict.fromkeys(["sparse", "neural", "kernel", "state"], PRODUCT),
     **dict.fromkeys(["rs_rls", "nl_rls", "inverse_rls", "iterated_rls"], f"tanh({LINEAR})"),
     "least_squares": LINEAR,
+    "process": "0.7*Y[k-1] + 0.8*u[k-2]",
     "block_oriented": "abs(u[k-1] + 0.6*u[k-2])",
     "persistence": "Y[k-1] + 0*u[k-1]",
     "seasonal_naive": "Y[k-5] + 0*u[k-1]",

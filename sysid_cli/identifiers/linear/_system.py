@@ -46,9 +46,7 @@ class LinearSystem(System):
         fits = values.shape == (len(places),) and origin.shape == (len(columns) + len(outputs),)
         if not fits or not 0 <= state["free"] <= len(values) or not ((places >= 0) & (places < shape)).all():
             raise ValueError("the matrix does not fit the regressors")
-        spread = (
-            None if state["covariance"] is None else np.array(state["covariance"], float).reshape(state["free"], -1)
-        )
+        spread = None if state["covariance"] is None else np.array(state["covariance"], float)
         estimates = tuple(Parameter(str(name), *np.array(rest, float).tolist()) for name, *rest in state["parameters"])
         return cls(columns, outputs, places, values, int(state["free"]), start, origin, spread, estimates)
 
@@ -103,7 +101,7 @@ class LinearSystem(System):
 
     def equations(self) -> Equations:
         signals = np.ones(self.order + len(self.columns) + 1)
-        return Equations((self.places.view(np.uint64), self.values, self.origin, signals), _step, _derivatives)
+        return Equations((self.places.view(np.uint64), self.values, self.origin, signals), linear_step, _derivatives)
 
     def code(self, row: list[str], state: list[str], prefix: str) -> Code:
         centred = [f"({sum_of([(1, name)], -origin)})" for name, origin in zip(row, self.origin, strict=False)]
@@ -117,7 +115,7 @@ class LinearSystem(System):
 
 
 @inlined
-def _step(parameters: Any, state: Array, row: Array, results: Array) -> None:
+def linear_step(parameters: Any, state: Array, row: Array, results: Array) -> None:
     places, values, origin, signals = parameters
     for j in range(len(state)):
         signals[j] = state[j]

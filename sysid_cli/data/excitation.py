@@ -1,0 +1,50 @@
+"""How richly an input was moved, which limits what a model can learn of it."""
+
+import numpy as np
+
+from sysid_cli.core.record import Array, Indices
+
+NEAR = 0.05  # values within this share of the span of each other count as one level
+RARE = 0.02  # a level that holds a smaller share of the rows shows too little of the plant
+
+
+def count_levels(values: Array) -> int:
+    """At most about ten, for an input that takes all values."""
+    values = np.sort(values[~np.isnan(values)])
+    if not len(values) or values[0] == values[-1]:
+        return 1
+    near, fewest, count = NEAR * (values[-1] - values[0]), max(RARE * min(len(values), 1000), 2), 0
+    while len(values):
+        ends = np.searchsorted(values, values + 2 * near, side="right")
+        first = int(np.argmax(ends - np.arange(len(values))))
+        if ends[first] - first < fewest:
+            break
+        # What lies just beside a level is the noise of its sensor.
+        middle, count = np.median(values[first : ends[first]]), count + 1
+        values = values[np.abs(values - middle) > 2 * near]
+    return max(count, 2)
+
+
+def moves(values: Array) -> Indices:
+    """The rows at which it has moved by a good part of its span since the last such row."""
+    known = np.flatnonzero(~np.isnan(values))
+    if len(known) < 2 or not (span := np.ptp(values[known])):
+        return known[:0]
+    # Crossing two lines of a coarse grid takes a real move, where jitter may cross one for ever.
+    cells = np.floor((values[known] - values[known].min()) / (NEAR * span))
+    rows, last = [], cells[0]
+    for row in np.flatnonzero(np.diff(cells)) + 1:
+        if abs(cells[row] - last) > 1:
+            rows.append(row)
+            last = cells[row]
+    return known[rows]
+
+
+def count_moves(values: Array) -> int:
+    """A ramp that goes on from row to row is one move."""
+    rows = moves(values)
+    return int(
+        np.count_nonzero(
+            (np.diff(rows, prepend=-9) > 3) | (np.diff(np.sign(np.diff(values[rows], prepend=np.nan)), prepend=0) != 0)
+        )
+    )

@@ -1,0 +1,224 @@
+"""Stepwise choice of a process model's form. A richer form is kept only if Schwarz's criterion is lower for it.
+
+The criterion is of one-step errors under a noise model, so a drift is no evidence for a richer form.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from sysid_cli.core.errors import Diverged
+from sysid_cli.identifiers.process._curved import CORNERS, POWERS, SPEEDS
+from sysid_cli.identifiers.process._draft import LEVEL, NOISE, OUTPUT, RAMP, Draft, Form, Key
+from sysid_cli.identifiers.process._fitting import Data, DelayedError, fitted, simulated, with_fresh_noise
+from sysid_cli.identifiers.process._scan import scan
+
+MOST_CURVE_TERMS = 12
+FIRST_TERMS = ("power2", "speed", "speed_by_output")
+CORNER_PLACES = (0.15, 0.3, 0.45, 0.6, 0.75, 0.9)  # quantiles of a signal
+# A form is tried only if one of these has come near the lead: the order, whether it has a zero, and an integrator.
+BUILDS_ON = {(3, False, False): (2, False, False), (3, True, False): (2, True, False)}
+BUILDS_ON |= {
+    (order, zero, True): (1, False, True) for order in (1, 2, 3) for zero in (False, True) if order > 1 or zero
+}
+Term = dict[Key, float]  # the weights that it adds, with their first values
+# The terms with which a path begins: the inputs' curves and speeds, the output's corners, and the output's powers.
+PATHS: tuple[Callable[[Key], bool], ...] = (
+    lambda key: key[1] != OUTPUT and key[0] not in CORNERS,
+    lambda key: key[0] in CORNERS,
+    lambda key: key[1] == OUTPUT and key[0] not in CORNERS,
+)
+
+
+@dataclass(frozen=True)
+class Selection:
+    data: Data
+    forms: dict[int, list[Form]]  # that each input may have, the simplest first
+    noise: int | None  # its order, if that is given
+    at_rest: bool | None
+    may_drop: bool  # an input whose effect cannot be shown
+
+    def linear(self) -> Draft:
+        draft = self._chosen(self.at_rest is not False)
+        if self.at_rest is None and draft.forms and (moving := self._from_a_moving_start(draft)):
+            draft = min(moving, self._chosen(False), key=_score)
+        if self.noise is None and draft.forms:
+            richer = draft.adding(dict.fromkeys(NOISE[2:], 0.0))
+            draft = self._best(draft, [with_fresh_noise(draft, self.data, 0), richer])
+        for index in list(draft.forms):  # a form may have won only because its noise model had settled better
+            draft = self._best(draft, self._neighbours(draft, index, richer=False))
+        return draft
+
+    def curved(self, draft: Draft, levels: dict[int, int], by_output: bool) -> Draft:
+        """`levels` counts each input's. `by_output` allows what depends on the output."""
+        if not draft.forms:
+            return draft
+        terms = partial(self._terms, levels=levels, by_output=by_output)
+        plain = fitted(draft.without(*NOISE[2:]), self.data) if draft.noise_order > 1 and self.noise is None else draft
+        # The noise model can take up a misfit so well that no single term gains much, so a few are tried together.
+        together = {key: 0.0 for term in terms(plain) for key in term if key[0] in FIRST_TERMS and key[1] != OUTPUT}
+        seeded = self._best(plain, [plain.adding(together)] * bool(together))
+        if seeded is plain and not self._promising(plain, list(terms(plain))):
+            return draft
+        # One curve can imitate another, and a path that begins with the wrong one seldom leaves it.
+        begun = [self._grown(start, terms, first) for start, first in zip((seeded, plain, plain), PATHS, strict=True)]
+        best = min((self._grown(each, terms, _any) for each in sorted(begun, key=_score)[:2]), key=_score)
+        for key in best.curve_keys:
+            if not key[0].endswith("_at"):
+                best = self._best(best, [best.without(key, (f"{key[0]}_at", key[1]))])
+        for index in list(best.forms):  # forms that were chosen without the curves may only have imitated them
+            best = self._best(best, self._neighbours(best, index))
+        if self.noise is None:
+            best = self._best(best, [with_fresh_noise(best, self.data, order) for order in (0, 1, 2)])
+        best = self._grown(best, terms, _any)
+        # One term can gain this much by chance, among the dozens that were tried.
+        return best if best.score < draft.score - math.log(len(self.data.record)) else draft
+
+    def _grown(self, draft: Draft, terms: Callable[[Draft], Iterator[Term]], allows: Callable[[Key], bool]) -> Draft:
+        while len(draft.curve_keys) < MOST_CURVE_TERMS:
+            allowed = [term for term in terms(draft) if allows(next(iter(term)))]
+            if (richer := self._best(draft, self._promising(draft, allowed))) is draft:
+                break
+            draft = richer
+        return draft
+
+    def _chosen(self, at_rest: bool) -> Draft:
+        draft = Draft({}, {LEVEL: 0.0}, at_rest)
+        if self.may_drop:
+            draft = fitted(with_fresh_noise(draft, self.data, 1), self.data)
+            draft = draft if self.noise != 0 else replace(draft.without(*NOISE), score=math.inf)
+        moving = [index for index in self.forms if np.ptp(self.data.inputs[index]) > 0]
+        if len(moving) > 1:  # each input's form is clearer once the others are roughly explained
+            for index in moving:
+                draft = self._best_form(draft, index, self.forms[index][:1])
+        for index in moving:
+            draft = self._best_form(draft, index, self.forms[index])
+        for index in list(draft.forms) if self.may_drop and len(draft.forms) > 1 else ():
+            draft = self._best(draft, [draft.with_form(index, None, {})])
+        return draft
+
+    def _best_form(self, draft: Draft, index: int, forms: list[Form]) -> Draft:
+        others, order = draft.with_form(index, None, {}), 1 if self.noise is None else self.noise
+        target, longest = self.data.record.y[:, 0] - simulated(others, self.data), math.inf
+        best = draft if self.may_drop or index in draft.forms else replace(draft, score=math.inf)
+        scores: dict[tuple[int, bool, bool], float] = {}
+        for form in forms:
+            if scores.get(BUILDS_ON.get(form[:3], form[:3]), -math.inf) > best.score + 3 * math.log(len(target)):
+                continue
+            starts = [others.with_form(index, *start) for start in scan(form, index, self.data, target, longest)]
+            starts = [with_fresh_noise(_ramped(start), self.data, order) for start in starts]
+            tries = [min(starts, key=lambda start: fitted(start, self.data, 1).score)] if len(starts) > 1 else starts
+            if index in best.forms and form.order > best.forms[index].order:
+                tries.append(_reformed(best, index, form))
+            found = self._best(replace(draft, score=math.inf), tries)
+            if found.score < math.inf and found.integrates and RAMP not in found.weights:
+                found = self._best(found, [found.adding({RAMP: 0.0})])
+            scores[form[:3]], best = found.score, min(best, found, key=_score)
+            if index in best.forms and best is found:  # lags that a form lacks show as dead time, so it only shrinks
+                longest = best.delay(index) + 2 + min(best.forms[index].unit, len(target) / 10)
+        return best
+
+    def _from_a_moving_start(self, draft: Draft) -> Draft | None:
+        """The draft with its first states estimated, if that fits far better and the inputs move later too."""
+        first_delay = math.ceil(max(draft.delay(index) for index in draft.forms))
+        late = self.data.ages > first_delay + 2
+        if not all(np.any(np.diff(self.data.inputs[index])[late[1:]]) for index in draft.forms):
+            return None
+        moving = self._best(draft, [_ramped(replace(draft, at_rest=False))])
+        return moving if moving.score < draft.score - math.log(len(late)) else None
+
+    def _neighbours(self, draft: Draft, index: int, richer: bool = True) -> Iterator[Draft]:
+        now = draft.forms[index]
+        for form in self.forms[index]:
+            near = form.order <= now.order + richer and form.zero <= now.zero and form.integrator == now.integrator
+            if near and form[:3] != now[:3]:
+                yield _reformed(draft, index, form)
+
+    def _promising(self, draft: Draft, terms: list[Term]) -> list[Draft]:
+        """The two terms that promise the most, by the score test: what each explains beyond the weights so far."""
+        if not terms:
+            return []
+
+        def errors(each: Draft) -> np.ndarray:
+            error, weights = DelayedError.at(each, self.data)
+            return error.errors(weights)[:, 0]
+
+        error, weights = DelayedError.at(draft, self.data)
+        jacobian = np.vstack([factor * block[:, 0] for _, block, _, factor in error.blocks(weights)])
+        now, effects = errors(draft), []
+        for term in terms:
+            effects.append(now - errors(draft.adding(term | {next(iter(term)): 1e-4})))
+        columns = np.column_stack([now, *effects])
+        left = columns - jacobian @ np.linalg.lstsq(jacobian, columns, rcond=1e-7)[0]
+        gains = (left[:, 0] @ left[:, 1:]) ** 2 / (
+            np.square(left[:, 1:]).sum(axis=0) + 1e-6 * np.square(columns[:, 1:]).sum(axis=0) + 1e-300
+        )
+        ranked = {
+            next(iter(terms[i])): i
+            for i in np.argsort(gains)
+            if gains[i] > 0.7 * math.log(len(error)) * now @ now / len(error)
+        }
+        return [draft.adding(terms[i]) for i in sorted(ranked.values(), key=gains.__getitem__)[-2:]]
+
+    def _terms(self, draft: Draft, levels: dict[int, int], by_output: bool) -> Iterator[Term]:
+        """Each that could be added, with its first value. A curve can have two weights fewer than its levels."""
+        ranges, unbent = self.data.ranges, draft.without(*(key for key in draft.curve_keys if key[1] == OUTPUT))
+        signals = {index: self.data.inputs[index] for index in draft.forms}
+        signals |= {OUTPUT: simulated(unbent, self.data)} if by_output else {}
+        for index, values in signals.items():
+            used = [name for name, owner in draft.curve_keys if owner == index]
+            room = (8 if index == OUTPUT else levels[index]) - 2 - sum(name not in SPEEDS for name in used)
+            names = [name for name in POWERS if name not in used][: 2 * (room > 0)]
+            if index != OUTPUT:
+                names += [*SPEEDS[: 2 * (levels[index] > 2)], *SPEEDS[2:] * by_output]
+            yield from ({(name, index): 0.0} for name in names if name not in used)
+            z = (np.unique(np.quantile(values, CORNER_PLACES)) - ranges.middle[index]) / ranges.half[index]
+            for at in z.tolist() if room > 1 else ():
+                if (name := CORNERS[at < 0]) not in used:
+                    yield {(name, index): 0.0, (f"{name}_at", index): at}
+
+    def _best(self, draft: Draft, others: Iterable[Draft]) -> Draft:
+        for other in others:
+            try:
+                draft = min(draft, fitted(other, self.data), key=_score)
+            except Diverged:
+                continue
+        return draft
+
+
+def _any(key: Key) -> bool:
+    return True
+
+
+def _score(draft: Draft) -> float:
+    return draft.score
+
+
+def _ramped(draft: Draft) -> Draft:
+    """Only a start from rest says which input holds an integrator still."""
+    return draft.adding({RAMP: draft.weights.get(RAMP, 0.0)}) if draft.integrates and not draft.at_rest else draft
+
+
+def _reformed(draft: Draft, index: int, form: Form) -> Draft:
+    """Another form with much the same response: a lag that comes or goes is traded against dead time."""
+    old, weights = draft.forms[index], {name: x for (name, owner), x in draft.weights.items() if owner == index}
+    tau, delay = math.exp(weights["tau"]), draft.delay(index)
+    damping = float(old.damping(np.array(weights.get("zeta", 0.0))))
+    if old.order == 3 > form.order:
+        delay += math.exp(weights["third"])
+    if old.order > 1 == form.order:
+        slow = tau * (damping + math.sqrt(max(damping**2 - 1, 0)))
+        tau, delay = slow, delay + max(2 * damping * tau - slow, 0)
+    added = max(min(delay / 2, tau / 3), tau / 20)
+    if old.order == 1 < form.order:
+        tau, damping = math.sqrt(tau * added), (tau + added) / (2 * math.sqrt(tau * added))
+    weights |= {
+        "tau": math.log(tau),
+        "zeta": form.weight_for(damping),
+        "delay": max(delay - added * (form.order > old.order), 0) / old.unit,
+    }
+    weights = {"zero": 0.0, "third": math.log(added)} | weights
+    return draft.with_form(index, form._replace(unit=old.unit), weights)
