@@ -1,12 +1,13 @@
 """The step, Bode and pole plots of a linearisation, and a nonlinear model's static curves."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MultipleLocator, NullLocator
 
 from sysid_cli.core.record import Array
 from sysid_cli.fitted.control.linearization import Z95, Linearization
@@ -21,6 +22,7 @@ MOST_TURNS = 1.5  # of phase that are shown: a dead time makes hundreds
 Z95_PLANE = 2.4477  # the radius that holds 95% of a standard normal distribution in the plane
 MODEL: dict[str, Any] = {"color": COLOURS[0], "zorder": 4, "label": "model"}
 BAND: dict[str, Any] = {"color": COLOURS[0], "alpha": 0.22, "linewidth": 0, "label": "95% band"}
+EDGE: dict[str, Any] = {"linewidth": 3, "label": "95% regions"}  # a real pole's region is a line
 MEMBER: dict[str, Any] = {"color": COLOURS[1], "linewidth": 0.7, "alpha": 0.7, "label": "other members"}
 DATA: dict[str, Any] = {"color": "#777777", "linestyle": "", "marker": "o", "markersize": 2.5, "label": "data alone"}
 
@@ -84,7 +86,9 @@ def _bode(linear: Linearization, unit: str, measured: MeasuredResponse | None) -
         _members(bottom, omega, [each + _nearest_turn(each[0], phase[0]) - each[0] for each in phases])
         if phase[-1] < phase[0] - 360 * MOST_TURNS:
             bottom.set_ylim(phase[0] - 360 * MOST_TURNS, phase.max() + 30)
-        bottom.yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 1.5, 1.8, 3, 4.5, 9, 10]))
+        if (span := np.ptp(bottom.get_ylim())) > 90:
+            most = 7 if len(linear.outputs) < 3 else 4
+            bottom.yaxis.set_major_locator(MultipleLocator(45 * 2 ** np.ceil(np.log2(span / 45 / most)).clip(0)))
         for panel in (top, bottom):
             panel.set_xlim(omega[0], omega[-1])
             if not magnitude.any():
@@ -114,13 +118,18 @@ def _poles(linear: Linearization, unit: str) -> ReportFigure:
             s = np.log(roots[(roots.imag != 0) | (roots.real > 0)]) / linear.dt
             plane.plot(s.real, s.imag, linestyle="", **style)
     for region in regions:
-        disc.fill(region.real, region.imag, **BAND | {"linewidth": 3, "label": "95% regions"})
+        disc.fill(region.real, region.imag, **BAND | EDGE)
+        if region.real.min() > 0:
+            plane.fill(np.log(region).real / linear.dt, np.log(region).imag / linear.dt, **BAND | EDGE)
     disc.plot(circle.real, circle.imag, color="#555555", linewidth=0.7)
     disc.set(aspect="equal", xlim=(-reach, reach), ylim=(-reach, reach), xlabel="Re z", ylabel="Im z")
     plane.axvline(0, color="#555555", linewidth=0.7)
     plane.axhline(0, color="#555555", linewidth=0.4)
     per = unit.removesuffix("s") or unit
     plane.set(xlabel=f"Re s (1/{per})", ylabel=f"Im s (rad/{per})")
+    plane.margins(x=0.08)
+    height = max(1.15 * np.abs(plane.dataLim.intervaly).max(), 0.2 * np.ptp(plane.get_xlim()))
+    plane.set_ylim(-height, height)
     plane.locator_params(nbins=5)
     add_legend(figure)
     caption = (
@@ -144,8 +153,10 @@ def _static_curves(linear: Linearization) -> ReportFigure | None:
         _band(panel, x, y[:, i] - Z95 * errors[:, i], y[:, i] + Z95 * errors[:, i])
         panel.plot(linear.at[name], linear.at[output], "ko", zorder=5, label="operating point")
         _members(panel, x, [each[:, i] for each in others[name]])
+        if linear.members:
+            panel.plot(x, np.median([y, *others[name]], axis=0)[:, i], "k--", zorder=5, label="model: their median")
         if i == pairs[-1][1][0]:
-            panel.set_xlabel(for_plot(name, 90 // len(curves)))
+            panel.set_xlabel(_label("{}", name, 90 // len(curves)))
     caption = "The steady output over each input's training range, with any other inputs at the operating point. "
     return _finished("static_curve", caption + "A gap has no stable steady state.", figure, linear)
 
@@ -170,14 +181,15 @@ def _pairs(
 
 
 def _label(form: str, name: str, width: int) -> str:
-    """On two lines, if one would be too long."""
-    shown = for_plot(name, width)
-    if len(form) - 2 + len(name) > width:
-        form = form.replace(" {}", "\n{}").replace("{} ", "{}\n")
-    return form.format(shown)
+    """On several lines if need be: names often differ only at their ends."""
+    lines = textwrap.wrap(form.format(name), width, max_lines=4, placeholder="…")
+    return "\n".join(for_plot(line, width) for line in lines)
 
 
 def _finished(name: str, caption: str, figure: Figure, linear: Linearization) -> ReportFigure:
+    if linear.members:
+        for line in (line for panel in figure.axes for line in panel.lines if line.get_label() == MODEL["label"]):
+            line.set_label("central member")
     add_legend(figure)
     if max(len(linear.outputs), len(linear.inputs)) > MOST_PANELS:
         caption += f" At most the first {MOST_PANELS} outputs and inputs are shown."

@@ -110,7 +110,7 @@ class OperatingPoint:
         """One damped step, or None if that gets no closer."""
         slopes = self.drift_slopes * scales / scales[: self.size, None]
         drift = (self._local[0] - self.values[: self.size]) / scales[: self.size]
-        if not np.isfinite(slopes).all() or not 1e-15 < np.abs(drift).max() < np.inf:
+        if not np.isfinite(slopes).all() or not STEADY / 1000 < np.abs(drift).max() < np.inf:
             return None
         left, singular, right = np.linalg.svd(slopes[:, free], full_matrices=False)
         move = np.zeros(len(self.values))

@@ -19,8 +19,8 @@ def time_unit(model: SavedModel) -> str:
 
 
 def summary(model: SavedModel, linear: Linearization) -> str:
-    unit, at = time_unit(model), ", ".join(f"{name} = {value:.6g}" for name, value in reversed(linear.at.items()))
-    lines = [f"Linearised at {at}.", *linear.notes]
+    given, steady = (", ".join(f"{n} = {linear.at[n]:.6g}" for n in names) for names in (model.inputs, model.outputs))
+    unit, lines = time_unit(model), [f"Linearised at {given + ', where ' * bool(given)}{steady}.", *linear.notes]
     if not model.inputs:
         lines.append(
             "The model has no input, so this is its response to its innovations: the surprises in each sample."
@@ -33,7 +33,11 @@ def summary(model: SavedModel, linear: Linearization) -> str:
         rows += [("Zeros", _roots(linear.roots[1]) + _inverse(linear.roots[1]))]
         lines += ["", f"From {linear.inputs[0]} to {linear.outputs[0]}"]
     else:
-        lines += ["", *_aligned([("From", "To", "Gain", "Dead time", "63% after"), *_channels(linear, unit)]), ""]
+        lines += [
+            "",
+            *_aligned([("From", "To", "Gain", f"Dead time ({unit})", f"63% after ({unit})"), *_channels(linear)]),
+            "",
+        ]
         rows = [*_dynamics(linear, unit), ("Poles", _roots(linear.modes)), ("Zeros", _roots(linear.roots[1]))]
     lines += [*_aligned([row for row in rows if row[1]]), ""]
     if linear.nudged:
@@ -93,8 +97,11 @@ def _dynamics(linear: Linearization, unit: str) -> Iterator[tuple[str, str]]:
 
 
 def _dead_time(linear: Linearization, unit: str) -> str:
-    whole = ", in whole samples" * (unit != "samples")
-    return f"{linear.dead_time:.6g} {unit}{whole}" if linear.dead_time else "none, or less than a sample"
+    if not linear.dead_time:
+        return "none, or less than a sample"
+    if unit == "samples":
+        return f"{linear.dead_time:.0f} whole sample" + "s" * int(linear.dead_time > 1)
+    return f"{linear.dead_time:.6g} {unit}, in whole samples"
 
 
 def _step(linear: Linearization, unit: str) -> str:
@@ -111,7 +118,7 @@ def _step(linear: Linearization, unit: str) -> str:
     return ", ".join(filter(None, words))
 
 
-def _channels(linear: Linearization, unit: str) -> Iterator[tuple[str, ...]]:
+def _channels(linear: Linearization) -> Iterator[tuple[str, ...]]:
     errors = linear.standard_error(lambda each: each.gain)
     for j, name in enumerate(linear.inputs):
         for i, output in enumerate(linear.outputs):
@@ -120,8 +127,8 @@ def _channels(linear: Linearization, unit: str) -> Iterator[tuple[str, ...]]:
                 yield name, output, "no effect", "", ""
                 continue
             gain = "integrates" if math.isinf(channel.gain) else _with_interval(channel.gain, errors[i, j])
-            rise = "" if (shares := _shares(channel)) is None else f"{_time_to(shares, RISEN, linear.dt)} {unit}"
-            yield name, output, gain, f"{channel.dead_time:.6g} {unit}", rise
+            rise = "" if (shares := _shares(channel)) is None else _time_to(shares, RISEN, linear.dt)
+            yield name, output, gain, f"{channel.dead_time:.6g}", rise
 
 
 def _shares(linear: Linearization) -> Array | None:
