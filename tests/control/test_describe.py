@@ -78,11 +78,10 @@ def test_a_model_whose_input_does_nothing_has_no_static_curve(tmp_path):
     assert "no effect" in description.summary and set(description.save_figures(tmp_path)) == {"step", "bode", "poles"}
 
 
-@pytest.mark.parametrize("file", sorted((ROOT / "tests").rglob("*.json")), ids=lambda file: file.stem)
+@pytest.mark.parametrize("file", sorted((ROOT / "tests/fitting/stored").rglob("*.json")), ids=lambda file: file.stem)
 def test_stored_models_are_described(file):
-    if "members" in json.loads(file.read_bytes()):
-        model = FittedModel.load(file)
-        assert "Poles" in describe(model).summary and list(model.parameters) == ["value", "standard_error"]
+    model = FittedModel.load(file)
+    assert "Poles" in describe(model).summary and list(model.parameters) == ["value", "standard_error"]
 
 
 def test_the_static_curve_and_its_band():

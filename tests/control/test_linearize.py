@@ -43,7 +43,6 @@ def test_random_transfer_functions(seed):
     assert len(linear.A) == max(len(a) - 1, delay + len(b) - 1)
     assert linear.gain == pytest.approx(b.sum() / a.sum())
     assert linear.dead_time == 0.5 * max(delay - 1, 0)
-    assert linear.time_constants == pytest.approx(sorted(-0.5 / np.log(np.abs(poles)), reverse=True))
     delayed, (time, step, _) = np.pad(b, (delay, 0)), linear.step()
     assert step == pytest.approx(scipy.signal.lfilter(delayed, a, np.ones(len(time))))
     assert step[-1] == pytest.approx(linear.gain, abs=0.05 * np.abs(step).max())
@@ -51,6 +50,14 @@ def test_random_transfer_functions(seed):
     assert response == pytest.approx(scipy.signal.freqz(delayed, a, 0.5 * omega)[1])
     if len(linear.A):
         assert scipy.signal.dstep(linear.to_scipy(), n=len(time))[1][0][:, 0] == pytest.approx(step)
+
+
+def test_time_constants_leave_out_a_pole_that_a_zero_all_but_cancels():
+    linear = exact(np.poly([0.9902]), np.poly([0.99, 0.9, 0.5]), 1, dt=0.5).linearize()
+    assert linear.poles == pytest.approx([0.99, 0.9, 0.5])
+    assert linear.time_constants == pytest.approx(-0.5 / np.log([0.99, 0.9, 0.5]))
+    nearer = exact(np.poly([0.99005]), np.poly([0.99, 0.9, 0.5]), 1, dt=0.5).linearize()
+    assert nearer.time_constants == pytest.approx(linear.time_constants[1:])
 
 
 def test_several_outputs_agree_with_python_control():

@@ -13,12 +13,13 @@ from sysid_cli.core.errors import InputError, suggest
 from sysid_cli.core.record import Array
 from sysid_cli.fitted.control.difference import DifferenceEquations
 from sysid_cli.fitted.control.operating_point import OperatingPoint
-from sysid_cli.fitted.control.roots import ON_CIRCLE, eigenvalues, invariant_zeros, without_common
+from sysid_cli.fitted.control.roots import ON_CIRCLE, eigenvalues, invariant_zeros, step_shares, without_common
 from sysid_cli.fitted.control.stepping import Jacobians
 
 NUDGE = 1e-3  # of a standard error: the step by which the delta method differentiates
 MAX_SAMPLES = 1_000_000  # of a step response
 MOST_TRACKED = 60  # poles whose uncertainty is worked out, at one eigenvalue problem for each parameter
+VISIBLE = 0.01  # of the gain
 Z95 = 1.959964  # standard errors on each side of a 95% interval
 
 
@@ -104,6 +105,13 @@ class Linearization:
         """The poles among `roots`."""
         return self.roots[0] if self.is_single else self._modes
 
+    @property
+    def visible_modes(self) -> Any:
+        """Without stable poles that barely show in the step response, as one beside a zero does."""
+        if not self.is_single:
+            return self.modes
+        return self.modes[(step_shares(*self.roots) >= VISIBLE) | (np.abs(self.modes) > 1 - ON_CIRCLE)]
+
     @cached_property
     def pole_moves(self) -> Any:
         """How far each of the `modes` moves for a standard error along each axis of `nudged`, as axes × modes."""
@@ -119,8 +127,8 @@ class Linearization:
 
     @property
     def time_constants(self) -> Array:
-        """−dt/ln|p| for each stable pole, slowest first. A complex pair counts once."""
-        poles = self.modes
+        """−dt/ln|p| for each stable one of the `visible_modes`, slowest first. A complex pair counts once."""
+        poles = self.visible_modes
         return np.asarray(-self.dt / np.log(np.abs(poles[(np.abs(poles) < 1 - ON_CIRCLE) & (poles.imag >= 0)])))
 
     @cached_property

@@ -52,6 +52,18 @@ def without_common(poles: Any, zeros: Any) -> tuple[Any, Any]:
     return np.array(kept, complex), zeros
 
 
+def step_shares(poles: Any, zeros: Any) -> Array:
+    """The size of each pole's term in the step response, over the gain. Infinite if that has no meaning."""
+    with np.errstate(all="ignore"):
+        by_poles = np.log(np.abs((1 - poles) / (1 - poles / poles[:, None])))
+        np.fill_diagonal(by_poles, 0.0)
+        by_zeros = np.log(np.abs((1 - zeros / poles[:, None]) / (1 - zeros)))
+        # The terms describe the response only once every zero has acted.
+        late = np.log(np.abs(poles)) * (1 + max(len(zeros) - len(poles), 0))
+        shares = np.exp(by_poles.sum(axis=1) + by_zeros.sum(axis=1) + late)
+    return np.full(len(poles), np.inf) if (poles == 1).any() else np.nan_to_num(shares, nan=np.inf)
+
+
 def _reduced(pencil: Array, states: int) -> tuple[Array, int]:
     """[A B; C D] with the same zeros, in which the columns of D are independent."""
     pencil = pencil.copy()

@@ -8,6 +8,7 @@ import numpy as np
 
 from sysid_cli.core.record import Array
 from sysid_cli.fitted.control.linearization import Z95, Linearization
+from sysid_cli.fitted.control.roots import ON_CIRCLE
 from sysid_cli.fitted.saved import SavedModel
 
 MOST_ROOTS, MOST_PARAMETERS = 6, 40  # that are listed
@@ -78,21 +79,22 @@ def _gain(linear: Linearization, unit: str) -> str:
 
 
 def _dynamics(linear: Linearization, unit: str) -> Iterator[tuple[str, str]]:
-    poles = linear.modes
-    stable = poles[(np.abs(poles) < 1 - 1e-9) & (poles.imag >= 0)]
+    poles = linear.visible_modes
+    stable = poles[(np.abs(poles) < 1 - ON_CIRCLE) & (poles.imag >= 0)]
     shown, errors = stable[:MOST_ROOTS], np.full(min(len(stable), MOST_ROOTS), np.nan)
     if (moves := linear.pole_moves) is not None and len(shown):
-        errors = np.linalg.norm((moves[:, [list(poles).index(pole) for pole in shown]] / shown).real, axis=0)
+        errors = np.linalg.norm((moves[:, [list(linear.modes).index(pole) for pole in shown]] / shown).real, axis=0)
     constants = -linear.dt / np.log(np.abs(shown))
     listed = ", ".join(map(_with_interval, constants, errors * constants**2 / linear.dt))
     more = f", and {len(stable) - len(shown)} shorter" * (len(stable) > len(shown))
+    more += "; other poles barely show in the step response" * (len(poles) < len(linear.modes))
     yield "Time constants" if len(stable) > 1 else "Time constant", listed and f"{listed} {unit}{more}"
     # A pair that dies out within a fraction of its period is no oscillation that anyone would see.
     pairs = [s for s in np.log(poles[:MOST_ROOTS][poles[:MOST_ROOTS].imag > 0]) if -s.real < 0.7 * abs(s)]
     if pairs:
         period, damping = 2 * math.pi * linear.dt / pairs[0].imag, -pairs[0].real / abs(pairs[0])
         yield "Oscillation", f"period {period:.4g} {unit}, damping ratio {round(damping, 9) + 0:.2g}"
-    if (largest := np.abs(poles).max(initial=0)) > 1 + 1e-9:
+    if (largest := np.abs(poles).max(initial=0)) > 1 + ON_CIRCLE:
         yield "Unstable", f"a deviation doubles every {linear.dt * math.log(2) / math.log(largest):.4g} {unit}"
 
 
@@ -156,7 +158,7 @@ def _digits(root: complex) -> int:
 
 
 def _inverse(zeros: Any) -> str:
-    outside = int((np.abs(zeros) > 1 + 1e-9).sum())
+    outside = int((np.abs(zeros) > 1 + ON_CIRCLE).sum())
     return f"; {outside} outside the unit circle, which a controller must not cancel" * (outside > 0)
 
 
