@@ -42,10 +42,19 @@ def bilinear(rng):
     return u, y + coloured(rng, 0.03), truth, scipy.signal.freqz([0, 0.8 + 0.2 * level], [1, -0.64], OMEGA)[1]
 
 
+def lag_with_dead_time(rng):
+    """2·exp(−4.4s)/(10s + 1), whose input is held between samples."""
+    u, pole, late = scipy.signal.lfilter([1], [1, -0.8], excitation(rng)), np.exp(-1 / 10), np.exp(-0.6 / 10)
+    b, a = np.pad([2 * (1 - late), 2 * (late - pole)], (5, 0)), [1, -pole]
+    truth = {"gain": 2.0, "time_constant": 10.0, "dead_time": 4.4}
+    return u, scipy.signal.lfilter(b, a, u) + coloured(rng, 0.05), truth, scipy.signal.freqz(b, a, OMEGA)[1]
+
+
 ORDERS = {"delay": 2, "nb": 2, "nf": 2}
 CASES = {
     "least squares": ({"kind": "least_squares"}, {"u": [1, 2]}, finite_response),
     "refined polynomial": ({"kind": "frols", "terms": 3, "refine": "free"}, {"y": [1], "u": [1]}, bilinear),
+    "process": ({"kind": "process", "order": 1}, {"u": [1]}, lag_with_dead_time),
     "oe": ({"kind": "oe", **ORDERS}, {"u": [1]}, second_order),
     "bj": ({"kind": "bj", **ORDERS, "nc": 1, "nd": 1}, {"u": [1]}, second_order),
 }

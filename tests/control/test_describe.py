@@ -66,6 +66,17 @@ def test_figures_of_several_outputs_keep_names_as_text(tmp_path):
     assert "&lt;b&gt;" in page and "<b>" not in page
 
 
+def test_spare_lags_do_not_hide_the_dead_time():
+    record, _ = lag_plant(np.random.default_rng(0).standard_normal(1000), noise=0.02)
+    assert FittedModel.of([member(LINEAR, record, y=[1], u=list(range(20)))], record).linearize().dead_time == 12
+
+
+def test_a_constant_output_is_saved_and_described(tmp_path):
+    record = Record(np.full(100, 3.0), plant_p(100).inputs)
+    FittedModel.of([member(LINEAR, record)], record).save(tmp_path)
+    assert "y = 3." in run("describe", tmp_path).output
+
+
 def test_an_ensemble_says_what_is_shown(tmp_path):
     description = describe(median_model(plant_p(300)))
     assert "median of 3 members" in description.summary and "the members have" in description.summary

@@ -60,6 +60,13 @@ class DifferenceEquations:
         own = [self.lags[self.sources == self.size + index] for index in range(self.inputs)]
         return np.array([lags.min() if len(lags) else 0 for lags in own], np.int64)
 
+    @property
+    def reach(self) -> int:
+        """More samples than any path from an input to an output takes."""
+        depths = np.zeros(self.size, np.int64)
+        np.maximum.at(depths, self.targets, self.lags)
+        return int(depths.sum()) + 1
+
     def undelayed(self) -> Self:
         """With each input first read at lag 0."""
         return replace(self, lags=self.lags - np.pad(self.delays, (self.size, 0))[self.sources])

@@ -170,7 +170,7 @@ def _pairs(
     for panel, name in zip(axes[:, 0], outputs, strict=True):
         panel.set_ylabel(_label(y_label, name, 44 if len(outputs) == 1 else 28 if len(outputs) == 2 else 18))
     for panel, name in zip(axes[0], inputs, strict=True):
-        panel.set_title(_label(title, name, 90 // len(inputs)))
+        panel.set_title(_label(title, name, 90 // len(inputs)), fontsize=7 if len(inputs) > 3 else None)
     if len(inputs) > 2:
         for panel in axes.flat:
             panel.tick_params(labelsize=7)

@@ -20,6 +20,7 @@ NUDGE = 1e-3  # of a standard error: the step by which the delta method differen
 MAX_SAMPLES = 1_000_000  # of a step response
 MOST_TRACKED = 60  # poles whose uncertainty is worked out, at one eigenvalue problem for each parameter
 VISIBLE = 0.01  # of the gain
+NOISE, SMALL = 4.0, 0.05  # standard errors, and a share of the early step response
 Z95 = 1.959964  # standard errors on each side of a 95% interval
 
 
@@ -161,9 +162,14 @@ class Linearization:
 
     @cached_property
     def dead_time(self) -> Any:
-        """In whole samples, beyond the one sample that any held input takes to show. A fraction shows as a zero."""
-        moved = self.equations.steps(min(self._reach, MAX_SAMPLES)) != 0
-        return self._shaped(self.dt * np.maximum(moved.argmax(axis=0) - 1.0, 0.0)[None])[0]
+        """In whole samples, beyond the one that a held input takes to show. A fraction shows as a zero.
+
+        It includes any start of the step response that is both small and within its noise, as spare lags give.
+        """
+        _, response, errors = self.step(min(self.equations.reach, MAX_SAMPLES))
+        sizes = np.abs(response)
+        moved = sizes > np.minimum(np.nan_to_num(NOISE * errors), SMALL * sizes.max(axis=0))
+        return self.dt * np.maximum(moved.argmax(axis=0) - 1.0, 0.0)
 
     def channel(self, output: str, input: str) -> Self:
         """From one input to one output."""
@@ -256,13 +262,6 @@ class Linearization:
     @property
     def is_single(self) -> bool:
         return len(self.outputs) == len(self.inputs) == 1
-
-    @property
-    def _reach(self) -> int:
-        """More samples than any path from an input to an output takes."""
-        depths = np.zeros(self.equations.size, np.int64)
-        np.maximum.at(depths, self.equations.targets, self.equations.lags)
-        return int(depths.sum()) + 1
 
     @property
     def settling_samples(self) -> int:

@@ -29,9 +29,10 @@ def summary(model: SavedModel, linear: Linearization) -> str:
     if unit == "time units":
         lines.append(f"A time unit is that of the column '{model.time}'" + _if_dates(model) + ".")
     if linear.is_single:
-        rows = [("Gain", _gain(linear, unit)), *_dynamics(linear, unit), ("Dead time", _dead_time(linear, unit))]
-        rows += [("Step response", _step(linear, unit)), ("Poles", _roots(linear.modes))]
-        rows += [("Zeros", _roots(linear.roots[1]) + _inverse(linear.roots[1]))]
+        rows = [("Gain", _gain(linear, unit)), *_dynamics(linear, unit)]
+        if model.inputs:
+            rows += [("Dead time", _dead_time(linear, unit)), ("Step response", _step(linear, unit))]
+        rows += [("Poles", _roots(linear.modes)), ("Zeros", _roots(linear.roots[1]) + _inverse(linear.roots[1]))]
         lines += ["", f"From {linear.inputs[0]} to {linear.outputs[0]}"]
     else:
         lines += [
@@ -71,7 +72,7 @@ def _gain(linear: Linearization, unit: str) -> str:
     if linear.integrators:
         slope = _with_interval(linear.integral_gain, linear.standard_error(lambda each: each.integral_gain))
         power = f"^{linear.integrators}" * (linear.integrators > 1)
-        return f"infinite: it integrates, at {slope} {per} and per {unit.removesuffix('s') or unit}{power}"
+        return f"infinite: it integrates, at {slope} {per} and per {unit.removesuffix('s') or 'second'}{power}"
     text = f"{_with_interval(linear.gain, linear.standard_error(lambda each: each.gain))} {per}"
     text += "" if linear.is_stable else ", between steady states that it does not settle at"
     gains = [member.gain for member in linear.members]
@@ -109,6 +110,8 @@ def _dead_time(linear: Linearization, unit: str) -> str:
 def _step(linear: Linearization, unit: str) -> str:
     if (shares := _shares(linear)) is None:
         return ""
+    if np.allclose(shares, 1):
+        return "follows at once"
     started, risen = (_time_to(shares, share, linear.dt) for share in (0.05, RISEN))
     words = [f"reaches 5% after {started} and 63% after {risen} {unit}"]
     if shares.min() < -SETTLED:
@@ -130,7 +133,7 @@ def _channels(linear: Linearization) -> Iterator[tuple[str, ...]]:
                 continue
             gain = "integrates" if math.isinf(channel.gain) else _with_interval(channel.gain, errors[i, j])
             rise = "" if (shares := _shares(channel)) is None else _time_to(shares, RISEN, linear.dt)
-            yield name, output, gain, f"{channel.dead_time:.6g}", rise
+            yield name, output, gain, f"{linear.dead_time[i, j]:.6g}", rise
 
 
 def _shares(linear: Linearization) -> Array | None:

@@ -43,7 +43,8 @@ def _error_of(system: SparseSystem, train: Record) -> tuple[PredictionError, Arr
     row = column = 0
     for block in blocks:
         directions[row : (row := row + len(block)), column : (column := column + block.shape[1])] = block
-    scales, parametrisation = np.nanstd(train.y, axis=0) + 1e-300, Parametrisation.linear(system.theta, directions)
+    spreads, parametrisation = np.nanstd(train.y, axis=0), Parametrisation.linear(system.theta, directions)
+    scales = np.where(spreads > 0, spreads, 1.0)
     return PredictionError.of(system, Runs.of(system, train), scales, parametrisation), directions
 
 
