@@ -10,6 +10,7 @@ import numpy as np
 from sysid_cli.core.basis import Formula, Terms
 from sysid_cli.core.compilation import inlined
 from sysid_cli.core.notation.equation import number
+from sysid_cli.core.notation.expressions import standardised
 from sysid_cli.core.record import Array, Indices
 from sysid_cli.runtime.elementary import exp
 from sysid_cli.runtime.simd import Real, like
@@ -87,9 +88,12 @@ class Bumps(Terms):
             sums = [" + ".join(f"exp(-0.5 * {square(i, centre)})" for centre in row) for i, row in rows]
             lines.append((f"{prefix}total", f"({') * ('.join(sums)}) + {TINY!r}"))
             divisor = f" / {prefix}total"
-        for j, (centre, level) in enumerate(zip(self.centres.tolist(), self.levels.tolist(), strict=True)):
+        middle = self.centres.mean(axis=0) if len(self.centres) else np.zeros(len(x))
+        lines.append((f"{prefix}z", f"[{', '.join(map(standardised, x, middle, self.widths))}]"))
+        lines.append((f"{prefix}centres", str(((self.centres - middle) / self.widths).ravel().tolist())))
+        for j, level in enumerate(self.levels.tolist()):
             name = f"{prefix}square{j}"
-            lines.append((name, f"{4.0**level!r} * ({' + '.join(itertools.starmap(square, enumerate(centre)))})"))
+            lines.append((name, f"{4.0**level!r} * distance({prefix}z, {len(x)}, {prefix}centres, {j})"))
             terms.append(f"(1.0 - {self.hollow!r} * {name}) * " * bool(self.hollow) + f"exp(-0.5 * {name}){divisor}")
         return lines, terms
 

@@ -170,11 +170,14 @@ class FittedModel(SavedModel):
     def _stepper(self) -> MedianStepper:
         return MedianStepper([Stepper(member.system, self.inputs, self.ranges) for member in self.members], self.limits)
 
-    def export(self, to: str, name: str = "model") -> str:
-        """Stand-alone `python` or `c` code, the linearisation for `matlab`, or the equation as `latex` or `text`."""
+    def export(self, to: str, name: str = "model", single: bool = False) -> str:
+        """Stand-alone `python` or `c` code, the linearisation for `matlab`, or the equation as `latex` or `text`.
+
+        `h` is the header of the C. With `single`, C is in single precision, or is refused if it would drift.
+        """
         from sysid_cli.fitted.export import export
 
-        return export(self, to, name)
+        return export(self, to, name, single)
 
 
 def _values(prediction: "Prediction") -> Array:

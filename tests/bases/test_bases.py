@@ -76,6 +76,7 @@ def test_the_restored_and_the_exported_model_predict_the_same(basis, options):
     assert len(restored.terms) == 3
 
     names = {"exp": np.exp, "tanh": np.tanh, "fmin": np.fmin, "fmax": np.fmax, **dict(zip("abc", x.T, strict=True))}
+    names["distance"] = lambda z, n, centres, j: np.square(np.transpose(z) - centres[j * n : (j + 1) * n]).sum(axis=1)
     for name, expression in restored.code(list("abc"), "m_"):
         names[name] = eval(expression, names)
     np.testing.assert_allclose(names[name], model.predict(x), atol=1e-12)

@@ -8,10 +8,11 @@ import numpy as np
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.interfaces import StreamingModel
 from sysid_cli.core.lags import Column, Regression, checked_rows
-from sysid_cli.core.model import Compiled, predict_rows
+from sysid_cli.core.model import Assignment, Compiled, predict_rows
 from sysid_cli.core.record import Array
 from sysid_cli.identifiers.kernel import _stream as stream
 from sysid_cli.identifiers.kernel._clusters import chi_squared
+from sysid_cli.identifiers.kernel._code import rules_code
 from sysid_cli.identifiers.kernel._history import Ellipsoids, Growth, History, clusters_of
 from sysid_cli.identifiers.kernel._moments import checked
 from sysid_cli.identifiers.kernel._rules import RuleBase
@@ -67,6 +68,9 @@ class KernelModel(StreamingModel):
 
     def compiled(self) -> Compiled:
         return stream.predict_row, self.rules.predictor()
+
+    def code(self, x: list[str], prefix: str) -> list[Assignment]:
+        return rules_code(self.rules.predictor(), x, prefix)
 
     def state(self) -> dict[str, Any]:
         return _save(self.rules)

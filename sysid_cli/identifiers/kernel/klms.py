@@ -10,8 +10,9 @@ from sysid_cli.core.compilation import helper, kernel
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.interfaces import Model, StreamingIdentifier, StreamingModel
 from sysid_cli.core.lags import Column, Regression, checked_rows
-from sysid_cli.core.model import Compiled, predict_rows
+from sysid_cli.core.model import Assignment, Compiled, predict_rows
 from sysid_cli.core.record import Array, Indices
+from sysid_cli.identifiers.kernel._code import dictionary_code
 from sysid_cli.identifiers.kernel._moments import COUNT, SPREAD, add_sample, checked, no_moments
 from sysid_cli.runtime.elementary import exp
 
@@ -83,6 +84,9 @@ class KlmsModel(StreamingModel):
         d, count = self.dictionary, self.dictionary.size[0]
         used = {"centres": d.centres[:, :count], "coefficients": d.coefficients[:count]}
         return {"level": d.level, "moments": d.moments, **used}
+
+    def code(self, x: list[str], prefix: str) -> list[Assignment]:
+        return dictionary_code(self.arrays(), self.dictionary.width, x, prefix)
 
     def state(self) -> dict[str, Any]:
         return {name: array.tolist() for name, array in self.arrays().items()}
