@@ -57,6 +57,10 @@ class Plant(Kind):
         """Whether all signals are zero before the first sample."""
         return True
 
+    def sample_time(self) -> float | None:
+        """The time between samples, if the plant has a unit of time."""
+        return None
+
     def is_random(self) -> bool:
         """Whether `simulate` draws from its generator."""
         return False
@@ -118,6 +122,8 @@ class SystemIdentifier(Kind):
     package = "sysid_cli.identifiers"
     # What its systems' metrics give besides `size` and `centres`, so that claims on them can be checked early.
     extra_metrics: ClassVar[tuple[str, ...]] = ()
+    # Whether its runs go on through a missing output. Otherwise that parts the training record, as a break does.
+    bridges_gaps: ClassVar[bool] = False
 
     @abstractmethod
     def identify(self, train: Record, columns: tuple[Column, ...], rng: np.random.Generator) -> System:
@@ -137,6 +143,10 @@ class SystemIdentifier(Kind):
     def memory(self, columns: tuple[Column, ...], rows: int) -> int:
         """About how many bytes one fit needs, besides its rows."""
         return 0
+
+    def own_metrics(self) -> list[str]:
+        """The `extra_metrics`, and any whose names depend on the settings."""
+        return list(self.extra_metrics)
 
     def streams(self) -> bool:
         """Whether these settings learn sample by sample, as the prequential protocol needs."""

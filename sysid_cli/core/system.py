@@ -5,7 +5,7 @@ next state. The regressors are the shift register of the state: past inputs, out
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -39,7 +39,8 @@ class Code(NamedTuple):
 
     lines: list[Assignment]
     results: list[str]  # the predictions and then the next state
-    first_state: list[str]  # from the regressors alone
+    first_state: list[str]  # from the regressors and the `first_lines` alone
+    first_lines: Sequence[Assignment] = ()  # from the regressors, run only at a start
 
 
 class Parameter(NamedTuple):

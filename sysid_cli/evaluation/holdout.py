@@ -57,7 +57,7 @@ def holdout(
     detail: Detail,
 ) -> Outcome:
     learnt, train = _scored_rows(split.train, columns, "training"), split.train.alone(columns)
-    system = identifier.identify(train.parted_at_gaps(), columns, rng)
+    system = identifier.identify(train if identifier.bridges_gaps else train.parted_at_gaps(), columns, rng)
     fitted = score(system, split.train, learnt, 1, sane_range(train.y, np.inf))
     if not np.isfinite(fitted.mse).all():
         raise Diverged("the fit blew up")

@@ -2,23 +2,19 @@
 
 import functools
 import itertools
-import math
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from sysid_cli.core.compilation import inlined, kernel
+from sysid_cli.core.compilation import kernel
 from sysid_cli.core.interfaces import Plant
 from sysid_cli.core.lags import Column, Regressors
 from sysid_cli.core.record import Array, Indices, Truth
-from sysid_cli.plants._expression import BINARY_FUNCTIONS, OPERATORS, UNARY_FUNCTIONS, Parsed, Variable, parse_all
+from sysid_cli.plants._expression import Parsed, Variable, parse_all
+from sysid_cli.plants._operations import CODES, MAX, NUMBER, TIME, VARIABLE, binary, unary
 from sysid_cli.plants._polynomial import Monomial, expand
-
-CODES = ("number", "variable", "k", *OPERATORS.values(), *BINARY_FUNCTIONS, *UNARY_FUNCTIONS)
-NUMBER, VARIABLE, TIME, ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, MIN, MAX = range(10)
-SIN, COS, TAN, ATAN, TANH, EXP, LOG, SQRT, ABS, SIGN, STEP = range(10, 21)
 
 
 class Program(NamedTuple):
@@ -137,48 +133,8 @@ def _run(
                 stack[top] = values[i] if code == NUMBER else float(k)
             elif code <= MAX:
                 top -= 1
-                stack[top] = _binary(code, stack[top], stack[top + 1])
+                stack[top] = binary(code, stack[top], stack[top + 1])
             else:
-                stack[top] = _unary(code, stack[top])
+                stack[top] = unary(code, stack[top])
         for output in range(top + 1):
             signals[output, k] += stack[output]
-
-
-@inlined
-def _binary(code: int, a: float, b: float) -> float:
-    if code == ADD:
-        return a + b
-    if code == SUBTRACT:
-        return a - b
-    if code == MULTIPLY:
-        return a * b
-    if code == DIVIDE:
-        return a / b
-    if code == POWER:
-        return a * a if b == 2.0 else a**b
-    return a if math.isnan(a) or (a < b if code == MIN else a > b) else b
-
-
-@inlined
-def _unary(code: int, a: float) -> float:
-    if code == SIN:
-        return math.sin(a)
-    if code == COS:
-        return math.cos(a)
-    if code == TAN:
-        return math.tan(a)
-    if code == ATAN:
-        return math.atan(a)
-    if code == TANH:
-        return math.tanh(a)
-    if code == EXP:
-        return math.exp(a)
-    if code == LOG:
-        return math.log(a)
-    if code == SQRT:
-        return math.sqrt(a)
-    if code == ABS:
-        return abs(a)
-    if code == SIGN:
-        return np.sign(a)
-    return a if math.isnan(a) else (1.0 if a >= 0.0 else 0.0)

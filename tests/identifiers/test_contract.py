@@ -19,7 +19,15 @@ from sysid_cli.core.rollout import simulate
 from sysid_cli.fitted.saved import Member
 
 # Options that have no default.
-REQUIRED = {"seasonal_naive": {"period": 5}}
+REQUIRED = {
+    "seasonal_naive": {"period": 5},
+    "ode": {
+        "states": {"x": "gain*u - rate*x", "z": "gain*u - rate*z"},
+        "outputs": {"y": "x", "a": "x", "b": "z"},
+        "parameters": {"gain": 1, "rate": 1},
+        "starts": 2,
+    },
+}
 ALL = [SystemIdentifier.model_validate({"kind": kind, **REQUIRED.get(kind, {})}) for kind in SystemIdentifier.kinds()]
 EXPANDED = SystemIdentifier.model_validate({"kind": "rls", "basis": "polynomial"})
 COPIERS = copy.deepcopy, lambda original: pickle.loads(pickle.dumps(original))
@@ -35,6 +43,7 @@ PLANTS = {
     "least_squares": LINEAR,
     "process": "0.7*Y[k-1] + 0.8*u[k-2]",
     "block_oriented": "abs(u[k-1] + 0.6*u[k-2])",
+    "physical": "0.5*Y[k-1] + 0.8*u[k-1]",
     "persistence": "Y[k-1] + 0*u[k-1]",
     "seasonal_naive": "Y[k-5] + 0*u[k-1]",
 }

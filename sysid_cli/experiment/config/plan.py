@@ -45,7 +45,7 @@ class Point:
 
     def metrics(self) -> list[str]:
         identifiers = [each[0].method.identifier for each in self.candidates.values()]
-        extra = [name for identifier in identifiers for name in identifier.extra_metrics]
+        extra = [name for identifier in identifiers for name in identifier.own_metrics()]
         scenario = self.study.scenario
         names, outputs = [*known_metrics(scenario.evaluate.protocol), *extra], scenario.outline().outputs
         return names + [f"{name}_{output}" for name in names for output in outputs if len(outputs) > 1]

@@ -173,6 +173,6 @@ class Scenario(Options):
             raise Diverged("the plant itself blew up")
         # A holdout fit takes its first lags from the record, as it must with measurements.
         at_rest = self._plant.at_rest() and self.evaluate.protocol == "prequential"
-        record = Record(y, inputs, tuple(self._plant.output_names()), at_rest=at_rest)
+        record = Record(y, inputs, tuple(self._plant.output_names()), at_rest=at_rest, step=self._plant.sample_time())
         truth = replace(truth, output=truth.output.reshape(samples, -1), noise_variance=variance, plant=self.plant)
         return Part(record, range(samples), truth)

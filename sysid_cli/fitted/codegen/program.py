@@ -112,7 +112,8 @@ class Program:
             for role, names in signals.items()
             for name in names
         ]
-        start, step = Listing.of([], code.first_state, f"{prefix}start_"), Listing.of(code.lines, code.results, prefix)
+        start = Listing.of(code.first_lines, code.first_state, f"{prefix}start_")
+        step = Listing.of(code.lines, code.results, prefix)
         taps = _joined([self._tap(place, column) for place, column in enumerate(system.columns)])
         return Function(kind, len(row), taps, depths, start, step)
 

@@ -122,7 +122,7 @@ class CurvedSystem(System):
         steady, count = list(bent), len(self.channels)
         for place, output in self._output_taps():
             steady[place] = f"({row[place]} - {_bent(self.curves[count + output], '0.0', f'({levels[output]})')})"
-        lines, results, _ = self.linear.code(bent, state, prefix)
+        lines, results, *_ = self.linear.code(bent, state, prefix)
         for output, weights in enumerate(self._readout):
             lines.append((f"{prefix}z{output}", sum_of(zip(weights[:-1], state, strict=True), weights[-1])))
             lines.append((f"{prefix}y{output}", _bent(self.curves[count + output], results[output], lines[-1][0])))

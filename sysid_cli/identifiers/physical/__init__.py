@@ -1,0 +1,1 @@
+"""Physical models: the parameters of differential equations that the user types."""

@@ -1,0 +1,42 @@
+"""The observer, by which measurements correct the states: a fixed gain times each output's last error."""
+
+import numpy as np
+
+from sysid_cli.core.lags import complete_rows
+from sysid_cli.core.record import Array, Record
+from sysid_cli.core.rollout import Rollout
+from sysid_cli.core.runs import Runs
+from sysid_cli.estimation.prediction_error import Parametrisation, PredictionError
+from sysid_cli.estimation.training import Training
+from sysid_cli.identifiers.physical._bounded import Bounded
+from sysid_cli.identifiers.physical._model import Findings, PhysicalModel, columns_of
+from sysid_cli.identifiers.physical._start import WINDOWS, Start, spreads_of
+from sysid_cli.plants.physical._system import OdeSystem
+
+# Runs from the start are short at first, since an unstable plant needs its observer before it can run for long.
+OBSERVER_RUNS, OBSERVED_ROWS, OBSERVER_EPOCHS = (16, 256), 2000, 10
+
+
+def observed(fitted: Rollout, record: Record, scales: Array, findings: Findings) -> PhysicalModel:
+    """The model for new data, given the fitted runs of the training record."""
+    system, states = fitted.system, fitted.predictions_and_states()[1]
+    assert isinstance(system, OdeSystem)
+    # A window must leave most rows of a short recording, and of one with gaps, to be predicted.
+    counts = {each: complete_rows(record, columns_of(system, each)).sum() for each in WINDOWS}
+    fitting = [each for each in WINDOWS if counts[each] > 0.75 * counts[1] and each <= fitted.runs.horizon]
+    start, gains = Start.learnt(fitted, scales, max(fitting, default=1)), np.zeros((system.order, len(scales)))
+    model = PhysicalModel(**system.definition(), start=start, gains=gains, findings=findings)
+    return _with_gains(model, record, scales, spreads_of(states))
+
+
+def _with_gains(model: PhysicalModel, record: Record, scales: Array, spreads: Array) -> PhysicalModel:
+    """Trained on one-step error, with the parameters held."""
+    units = np.append(0 * model.values, spreads[:, None] / scales)
+    directions, unbounded = np.diag(units)[:, len(model.values) :], np.full(model.gains.size, np.inf)
+    whole = Runs.of(model, record)
+    for horizon in OBSERVER_RUNS:
+        if (runs := whole.restarted(horizon).thinned(OBSERVED_ROWS)).scored.any():
+            error = PredictionError.of(model, runs, scales, Parametrisation.linear(model.theta, directions))
+            training = Training(1, OBSERVER_EPOCHS, optimiser=Bounded(-unbounded, unbounded, 1.0), staged=False)
+            model = model.with_theta(training.run(error, decay=1.0).system.theta)
+    return model

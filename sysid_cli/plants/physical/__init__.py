@@ -1,0 +1,1 @@
+"""Differential equations that the user types, and their compiled integration."""

@@ -1,0 +1,96 @@
+"""Choosing the integrator and its number of substeps, by comparing each with one of twice as many.
+
+The number is the same at every sample. Predictions are then smooth in the parameters, and exported code takes a fixed
+time for each step.
+"""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+
+from sysid_cli.core.record import Array, Indices
+from sysid_cli.core.rollout import Rollout
+from sysid_cli.core.runs import Runs
+from sysid_cli.plants.physical._system import MOST_SUBSTEPS, Integrator, OdeSystem
+
+IMPLICIT_COST = 4  # an implicit substep is tried after so many explicit ones, which take longer but are more exact
+# A mode's rate times the substep, up to which it is followed; and its decay in a sample, from which on it need not be.
+RESOLVED, DIED_OUT = 2.0, 5.0
+CHECKED_STATES = 64
+UNKNOWN = 1e300  # the error of a run that stays finite but cannot be trusted
+NO_TAPS = np.empty((0, 4), np.int64)
+
+
+def runs_of(inputs: Array, y: Array, ages: Indices) -> Runs:
+    """Runs without lags, which start wherever `ages` is 0. Outputs may be missing, but inputs not."""
+    return Runs(np.ascontiguousarray(inputs), np.ascontiguousarray(y), NO_TAPS, True, ages, ages)
+
+
+def no_limits(outputs: int) -> Array:
+    return np.outer([-np.inf, np.inf], np.ones(outputs))
+
+
+def accurate(
+    rollout: Rollout, tolerance: Array | float, most: int = MOST_SUBSTEPS, horizon: int | None = None
+) -> tuple[Integrator, float]:
+    """The cheapest integrator within the tolerance, or else the nearest; and its RMS error over the tolerance.
+
+    A `tolerance` is an array for the outputs, or one share of their spreads. With a `horizon`, errors add up over so
+    many rows only. A run that blows up has an infinite error.
+    """
+    system, runs, limits = rollout.system, rollout.runs, rollout.limits
+    assert isinstance(system, OdeSystem)
+    short = runs.restarted(horizon)
+
+    @functools.lru_cache(maxsize=4)
+    def run(integrator: Integrator) -> tuple[Array, Array]:
+        return Rollout(
+            replace(system, integrator=integrator), runs, limits, rollout.first_states
+        ).predictions_and_states()
+
+    errors: dict[Integrator, float] = {}
+    for each in _by_cost(most):
+        finer, states = run(each._replace(substeps=2 * each.substeps))
+        if not ((limits[0] < finer) & (finer < limits[1])).all():
+            errors[each] = np.inf
+            continue
+        if each.method == "rosenbrock" and _hides_a_mode(system, runs.x, states, each.substeps):
+            errors[each] = UNKNOWN
+            continue
+        if horizon:
+            y = Rollout(replace(system, integrator=each), short, limits, states[short.starts]).predictions()
+        else:
+            y = run(each)[0]
+        # The second term allows for the rounding of an output that does not move.
+        allowed = tolerance * (finer.std(axis=0) if isinstance(tolerance, float) else 1.0) + 1e-13 * np.abs(finer).max(
+            0
+        )
+        errors[each] = float(np.max(np.sqrt(np.square(y - finer).mean(axis=0)) / (allowed + 1e-300)))
+        if errors[each] <= 1:
+            break
+    return min(errors.items(), key=lambda item: item[1])
+
+
+def _hides_a_mode(system: OdeSystem, inputs: Array, states: Array, substeps: int) -> bool:
+    """The implicit method damps whatever is too fast for its substep.
+
+    That is wrong for a mode that grows or rings on, and comparing two numbers of substeps does not show it.
+    """
+    rows, order = np.unique(np.linspace(0, len(states) - 1, CHECKED_STATES).astype(int)), system.order
+    slopes = system.dynamics._replace(outputs=system.dynamics.states)  # whose derivatives are the Jacobian
+    runs = runs_of(inputs[rows], states[rows], np.zeros_like(rows))
+    seeds = np.tile(np.eye(order, len(system.values) + order, len(system.values)), (len(rows), 1, 1))
+    rollout = Rollout(OdeSystem(dynamics=slopes, step=1.0, values=system.values), runs, no_limits(order), states[rows])
+    jacobians = next(rollout.jacobians(seeds))[2][:, :, -order:]
+    modes = system.step * np.linalg.eigvals(np.where(np.isfinite(jacobians), jacobians, 0.0))
+    return bool(((np.abs(modes) > RESOLVED * substeps) & (modes.real > -DIED_OUT)).any())
+
+
+def _by_cost(most: int) -> list[Integrator]:
+    integrators = []
+    for substeps in (2**power for power in range(most.bit_length())):
+        integrators.append(Integrator("runge_kutta", substeps))
+        if substeps >= IMPLICIT_COST:
+            integrators.append(Integrator("rosenbrock", substeps // IMPLICIT_COST))
+    return integrators
