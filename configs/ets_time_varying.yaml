@@ -7,16 +7,19 @@ samples: 3000  # assumed
 plant: {kind: time_varying}  # assumed: the excerpt does not give the plant
 input: {kind: sine, period: 100}  # assumed
 noise: {std: 0.01}  # assumed
-tuning: {runs: 4, metric: one_step_mse}
+tuning: {runs: 2, metric: one_step_mse, refinements: 3}
 identifiers:  # assumed: the excerpt gives no settings
   Evolving TS:
     kind: evolving_ts
-    tune: &memory {forgetting: [0.9, 0.97, 0.99, 0.999, 1]}
+    tune: &memory {forgetting: {low: 0.5, high: 1}}
   Untuned: evolving_ts
   Linear rules: {kind: evolving_ts, local: linear, tune: *memory}
   KRLS: {kind: krls, tune: *memory}
-  Kernel LMS: {kind: klms, tune: {step: [0.5, 1, 1.5], width: [0.5, 1, 2, 4]}}
-  Linear RLS: {kind: rls, tune: {forgetting: [0.7, 0.8, 0.9, 0.95, 0.99, 1]}}
+  KRLS tracker:
+    kind: krls_tracker
+    tune: {forgetting: {low: 0.9, high: 1}, width: {low: 0.3, high: 30}, regularization: {low: 1e-8, high: 0.1}}
+  Kernel LMS: {kind: klms, tune: {step: {low: 0.1, high: 2}, width: {low: 0.2, high: 50}}}
+  Linear RLS: {kind: rls, tune: {forgetting: {low: 0.1, high: 1}}}
   Persistence: persistence
 claims:
   - says: The evolving model beats linear rules, kernel LMS and linear RLS
@@ -28,6 +31,10 @@ claims:
     lower: Evolving TS
     than: KRLS
     reproduced: false
+  - says: The evolving model beats the KRLS tracker
+    metric: one_step_mse
+    lower: Evolving TS
+    than: KRLS tracker
   - says: "Ours: with default settings it beats persistence"
     metric: one_step_mse
     lower: Untuned

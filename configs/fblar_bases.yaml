@@ -20,12 +20,14 @@ sweep:
     - {kind: neuro_fuzzy, memberships: 5}
     - {kind: wavelet, level: 2}
   identifiers.*.terms: [auto, 10]  # assumed; auto is the best of up to 30 by BIC
-identifiers:  # the rivals are assumed
+identifiers:  # the excerpt names these rivals, but does not say which it ran
   LAR: {kind: lar}
   FB-LAR: {kind: fb_lar}
   Lasso: {kind: lasso}
   FROLS: {kind: frols}
   Two-stage: {kind: two_stage}
+  OMP: {kind: omp}
+  Elimination: {kind: backward_elimination}
 claims:
   - says: The noise variance is 0.0031
     metric: noise_variance
@@ -54,7 +56,7 @@ claims:
     than: LAR
     where: {identifiers.*.terms: auto, basis: rbf}
     reproduced: false
-  - says: By BIC, FB-LAR needs fewer terms than least-squares selection
+  - says: By BIC, FB-LAR needs fewer terms than FROLS and two-stage selection
     metric: size
     lower: FB-LAR
     than: [FROLS, Two-stage]
@@ -65,12 +67,32 @@ claims:
     lower: Two-stage
     than: FB-LAR
     where: {identifiers.*.terms: auto, basis: [polynomial, neuro_fuzzy, wavelet]}
-  - says: With ten terms, FB-LAR has a lower test error than least-squares selection
+  - says: With ten terms, FB-LAR has a lower test error than FROLS and two-stage selection
     metric: one_step_mse
     lower: FB-LAR
     than: [FROLS, Two-stage]
     where: {identifiers.*.terms: 10}
     reproduced: false
+  - says: With ten terms, FB-LAR has a lower test error than matching pursuit
+    metric: one_step_mse
+    lower: FB-LAR
+    than: OMP
+    where: {identifiers.*.terms: 10}
+  - says: With ten terms, FB-LAR has a lower test error than backward elimination
+    metric: one_step_mse
+    lower: FB-LAR
+    than: Elimination
+    where: {identifiers.*.terms: 10}
+  - says: By BIC, FB-LAR needs fewer terms than matching pursuit
+    metric: size
+    lower: FB-LAR
+    than: OMP
+    where: {identifiers.*.terms: auto}
+  - says: By BIC, FB-LAR needs fewer terms than backward elimination
+    metric: size
+    lower: FB-LAR
+    than: Elimination
+    where: {identifiers.*.terms: auto}
   - says: Sized by BIC, FB-LAR follows the second input in free run more closely than LAR
     metric: second_free_run_mse
     lower: FB-LAR

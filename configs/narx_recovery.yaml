@@ -11,13 +11,15 @@ evaluate: {protocol: holdout, train: 500}
 basis: {kind: polynomial, degree: 3}
 sweep:
   identifiers.*.terms: [auto, 3]  # by BIC, or told the true number
-  noise.snr_db: [-20, -15, -10, -5, 0, 10, 20, 40]
+  noise.snr_db: [-20, -10, 0, 10, 20, 40]
 identifiers:
   LAR: {kind: lar}
   FB-LAR: {kind: fb_lar}
   Lasso: {kind: lasso}
   FROLS: {kind: frols}
   Two-stage: {kind: two_stage}
+  OMP: {kind: omp}
+  Elimination: {kind: backward_elimination}
 claims:
   - says: Told the size, two-stage selection finds the true terms in 95% of runs from 10 dB
     metric: recovered

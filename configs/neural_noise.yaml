@@ -7,9 +7,9 @@ plant: {kind: textbook}
 evaluate: {protocol: holdout, test_input: {kind: uniform, low: -2, high: 2}}
 sweep:
   noise.snr_db: [10, 20, 30, 40]
-tuning: {runs: 4, metric: free_run_mse}
+tuning: {runs: 4, metric: free_run_mse, refinements: 1}
 identifiers:
-  One step: {kind: mlp, hidden: [8], epochs: 60, tune: &decay {decay: [auto, 0.3, 3, 30]}}
+  One step: {kind: mlp, hidden: [8], epochs: 60, tune: &decay {decay: {low: 0, high: 300}}}
   Four steps: {kind: mlp, hidden: [8], epochs: 60, horizon: 4, tune: *decay}
   Free run: {kind: mlp, hidden: [8], epochs: 60, horizon: free, tune: *decay}
 claims:

@@ -28,9 +28,10 @@ identifiers:
     decay: 0
   Default: {kind: mlp}  # ours: it is not told how the input enters
   Default, u known: {kind: mlp, known: {"u[k-1]": 1}}
-  Backpropagation: {kind: mlp, known: {"u[k-1]": 1}, training: backprop, epochs: 2000, tune: {step: [0.1, 0.3, 0.6, 1]}}
-  Adam: {kind: mlp, known: {"u[k-1]": 1}, training: adam, epochs: 2000, tune: {step: [0.003, 0.01, 0.03]}}
-tuning: {runs: 4}
+  Backpropagation:
+    {kind: mlp, known: {"u[k-1]": 1}, training: backprop, epochs: 2000, tune: {step: {low: 0.03, high: 3}}}
+  Adam: {kind: mlp, known: {"u[k-1]": 1}, training: adam, epochs: 2000, tune: {step: {low: 0.0003, high: 0.3}}}
+tuning: {runs: 4, refinements: 2}
 claims:
   - says: The book's network reaches its goal of 0.0005, which is 0.2 in the plant's units
     metric: train_mse

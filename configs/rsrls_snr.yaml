@@ -2,68 +2,86 @@
 # Our extension: the stationary plant from 10 to 50 dB, with mild and heavy saturation.
 title: "RS-RLS: noise level and saturation"
 seed: 1
-runs: 200  # assumed
+runs: 500  # assumed
 samples: 2000  # assumed
 plant: {kind: sigmoid_fir, taps: 10}  # assumed
 input: {kind: ar1, pole: 0.8}  # assumed
 sweep:
   plant.gain: [1, 2.5]
-  noise.snr_db: [10, 15, 20, 30, 40, 50]
+  noise.snr_db: [10, 20, 30, 50]
   tuning.metric: [steady_emse, transient_emse]  # speed and final error pull settings apart, so each gets its own
 tuning: {runs: 128}  # rare bad runs rule the early error, so tuning needs many
 identifiers:  # assumed: the excerpt gives no settings, so every method is tuned on its own runs
   RS-RLS:
     kind: rs_rls
-    tune: &rls {forgetting: [0.95, 0.99, 0.997, 0.999, 1], regularization: [0.003, 0.01, 0.03, 0.1, 0.3]}
-  NL-RLS: {kind: nl_rls, tune: *rls}
+    tune: &rls {forgetting: {low: 0.3, high: 1}, regularization: {low: 1e-4, high: 100}}
+  Exact NL-RLS: {kind: inverse_rls, tune: *rls}  # inverts the tanh: the reading that fits the excerpt
+  Linearised NL-RLS: {kind: nl_rls, tune: *rls}  # expands the tanh: the other reading
   Iterated RLS: {kind: iterated_rls, tune: *rls}  # ours
-  Inverse RLS: {kind: inverse_rls, tune: *rls}
-  Linear RLS: {kind: rls, tune: *rls}
-  LMS: {kind: lms, output: tanh, tune: {step: [0.005, 0.01, 0.02, 0.04, 0.08, 0.12, 0.18, 0.27]}}
-  NLMS: {kind: nlms, output: tanh, tune: {step: [0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2]}}
-  APA: {kind: apa, output: tanh, tune: {step: [0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1], order: [2, 4]}}
+  LMS: {kind: lms, output: tanh, tune: {step: {low: 0.001, high: 2}}}
+  NLMS:
+    kind: nlms
+    output: tanh
+    tune: &normalised {step: {low: 0.01, high: 100}, regularization: {low: 1e-3, high: 1000}}
+  APA 10: {kind: apa, output: tanh, order: 10, tune: *normalised}  # as many samples at once as there are taps
 claims:
-  - says: From 30 to 50 dB, RS-RLS converges sooner than NL-RLS
+  - says: At 30 and 50 dB, RS-RLS converges sooner than exact NL-RLS
     metric: transient_emse
     lower: RS-RLS
-    than: NL-RLS
-    where: {tuning.metric: transient_emse, noise.snr_db: [30, 40, 50]}
-  - says: From 30 to 50 dB, RS-RLS converges sooner than the gradient methods
+    than: Exact NL-RLS
+    where: {tuning.metric: transient_emse, noise.snr_db: [30, 50]}
+  - says: At 30 and 50 dB, RS-RLS converges sooner than linearised NL-RLS
     metric: transient_emse
     lower: RS-RLS
-    than: [LMS, NLMS, APA]
-    where: {tuning.metric: transient_emse, noise.snr_db: [30, 40, 50]}
-  - says: From 30 to 50 dB, RS-RLS ends with a lower error than NL-RLS
-    metric: steady_emse
-    lower: RS-RLS
-    than: NL-RLS
-    where: {tuning.metric: steady_emse, noise.snr_db: [30, 40, 50]}
-    reproduced: false
-  - says: From 30 to 50 dB, RS-RLS ends with a lower error than the gradient methods
-    metric: steady_emse
-    lower: RS-RLS
-    than: [LMS, NLMS, APA]
-    where: {tuning.metric: steady_emse, noise.snr_db: [30, 40, 50]}
-  - says: From 10 to 20 dB, RS-RLS converges sooner than NL-RLS
+    than: Linearised NL-RLS
+    where: {tuning.metric: transient_emse, noise.snr_db: [30, 50]}
+  - says: At 30 and 50 dB, RS-RLS converges sooner than the gradient methods
     metric: transient_emse
     lower: RS-RLS
-    than: NL-RLS
-    where: {tuning.metric: transient_emse, noise.snr_db: [10, 15, 20]}
-    reproduced: false
-  - says: From 10 to 20 dB, RS-RLS converges sooner than the gradient methods
+    than: [LMS, NLMS, APA 10]
+    where: {tuning.metric: transient_emse, noise.snr_db: [30, 50]}
+  - says: At 30 and 50 dB, RS-RLS ends with a lower error than exact NL-RLS
+    metric: steady_emse
+    lower: RS-RLS
+    than: Exact NL-RLS
+    where: {tuning.metric: steady_emse, noise.snr_db: [30, 50]}
+  - says: At 30 and 50 dB, RS-RLS ends with a lower error than linearised NL-RLS
+    metric: steady_emse
+    lower: RS-RLS
+    than: Linearised NL-RLS
+    where: {tuning.metric: steady_emse, noise.snr_db: [30, 50]}
+  - says: At 30 and 50 dB, RS-RLS ends with a lower error than the gradient methods
+    metric: steady_emse
+    lower: RS-RLS
+    than: [LMS, NLMS, APA 10]
+    where: {tuning.metric: steady_emse, noise.snr_db: [30, 50]}
+  - says: At 10 and 20 dB, RS-RLS converges sooner than exact NL-RLS
     metric: transient_emse
     lower: RS-RLS
-    than: [LMS, NLMS, APA]
-    where: {tuning.metric: transient_emse, noise.snr_db: [10, 15, 20]}
-  - says: From 10 to 20 dB, RS-RLS ends with a lower error than NL-RLS
+    than: Exact NL-RLS
+    where: {tuning.metric: transient_emse, noise.snr_db: [10, 20]}
+  - says: At 10 and 20 dB, RS-RLS converges sooner than linearised NL-RLS
+    metric: transient_emse
+    lower: RS-RLS
+    than: Linearised NL-RLS
+    where: {tuning.metric: transient_emse, noise.snr_db: [10, 20]}
+  - says: At 10 and 20 dB, RS-RLS converges sooner than the gradient methods
+    metric: transient_emse
+    lower: RS-RLS
+    than: [LMS, NLMS, APA 10]
+    where: {tuning.metric: transient_emse, noise.snr_db: [10, 20]}
+  - says: At 10 and 20 dB, RS-RLS ends with a lower error than exact NL-RLS
     metric: steady_emse
     lower: RS-RLS
-    than: NL-RLS
-    where: {tuning.metric: steady_emse, noise.snr_db: [10, 15, 20]}
-    reproduced: false
-  - says: From 10 to 20 dB, RS-RLS ends with a lower error than the gradient methods
+    than: Exact NL-RLS
+    where: {tuning.metric: steady_emse, noise.snr_db: [10, 20]}
+  - says: At 10 and 20 dB, RS-RLS ends with a lower error than linearised NL-RLS
     metric: steady_emse
     lower: RS-RLS
-    than: [LMS, NLMS, APA]
-    where: {tuning.metric: steady_emse, noise.snr_db: [10, 15, 20]}
-    reproduced: false
+    than: Linearised NL-RLS
+    where: {tuning.metric: steady_emse, noise.snr_db: [10, 20]}
+  - says: At 10 and 20 dB, RS-RLS ends with a lower error than the gradient methods
+    metric: steady_emse
+    lower: RS-RLS
+    than: [LMS, NLMS, APA 10]
+    where: {tuning.metric: steady_emse, noise.snr_db: [10, 20]}

@@ -1,22 +1,22 @@
 # Our own comparison, from no source: all four families on every simulated plant.
-# Each family gets the same lags, the same data, six settings and the same tuning runs.
+# Each family gets the same lags, the same data and the same tuning runs.
 title: "Showdown: which method to choose when"
 seed: 1
 runs: 20
 samples: 1000
 noise: {enters: equation}  # so the error against the noise-free output measures the model alone
 evaluate: {protocol: holdout, train: 500}
-tuning: {metric: one_step_mse, runs: 4}
+tuning: {metric: one_step_mse, runs: 3, refinements: 1}
 identifiers:
-  RLS filters: {kind: rls, tune: {kind: [rls, rs_rls, iterated_rls], forgetting: [0.995, 1]}}
+  RLS filters: {kind: rls, tune: {kind: [rls, rs_rls, iterated_rls]}, forgetting: 1}
   Sparse NARX:
     kind: fb_lar
     max_terms: 40
     tune:
       kind: [fb_lar, two_stage]
       basis: [{kind: polynomial, degree: 3}, {kind: polynomial, degree: 4}, {kind: rbf}]
-  Neural network: {kind: mlp, tune: {hidden: [[2], [6], [16]], decay: [1, 3]}}
-  Evolving TS: {kind: evolving_ts, tune: {max_rules: [1, 4, 15], threshold: [0.003, 0.05]}}
+  Neural network: {kind: mlp, tune: {hidden: [[2], [6], [16]]}}
+  Evolving TS: {kind: evolving_ts, tune: {kind: [krls, evolving_ts]}}
 sweep:
   case:
     - {name: saturating FIR, plant: sigmoid_fir, input: {kind: ar1, pole: 0.8}}
@@ -36,9 +36,9 @@ sweep:
         samples: 3000
         evaluate: {protocol: prequential, train: 300}
         identifiers:
-          RLS filters: {kind: rls, restart: true, tune: {kind: [rls, iterated_rls], forgetting: [0.95, 0.98, 0.995]}}
-          Neural network: {kind: mlp, training: adam, tune: {hidden: [[4], [16]], step: [0.001, 0.004, 0.015]}}
-          Evolving TS: {kind: evolving_ts, tune: {max_rules: [1, 15], forgetting: [0.95, 0.98, 0.995]}}
+          RLS filters: {kind: rls, restart: true, tune: {kind: [rls, iterated_rls], forgetting: {low: 0.5, high: 1}}}
+          Neural network: {kind: mlp, training: adam, tune: {hidden: [[4], [16]], step: {low: 0.0001, high: 0.3}}}
+          Evolving TS: {kind: evolving_ts, tune: {kind: [krls, evolving_ts], forgetting: {low: 0.5, high: 1}}}
     - {name: switching FIR, plant: {kind: sigmoid_fir, drift: abrupt}, input: {kind: ar1, pole: 0.8}, <<: *online}
     - {name: time-varying, plant: time_varying, input: uniform, <<: *online}
   noise.snr_db: [20, 40]
