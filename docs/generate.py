@@ -8,12 +8,13 @@ from sysid_cli.cli.catalogue import blocks, families, options_of, summary_of
 from sysid_cli.core.options import Options
 from sysid_cli.experiment.config.keys import Extras, Setup
 from sysid_cli.report.escaping import for_markdown
+from sysid_cli.results.naming import decibels, format_metric, in_decibels, metric_title
 from sysid_cli.results.stored import Results
-from sysid_cli.results.verdicts import Verdict, verdicts
+from sysid_cli.results.verdicts import Finding, Verdict, verdicts
 
 DOCS = Path(__file__).parent
 RESULTS = DOCS.parent / "results"
-BLOCK = re.compile(r"(<!-- (reference|claims|table)\b(.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
+BLOCK = re.compile(r"(<!-- (reference|claims|rivals|table)\b(.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 FIGURE = re.compile(r"\]\((?:docs/)?figures/(\w+)-(\w+)\.png\)")
 
 
@@ -31,25 +32,55 @@ def filled(block: re.Match[str]) -> str:
     opening, kind, arguments, closing = block.groups()
     if kind == "reference":
         return opening + reference() + closing
-    config, *rest = arguments.split()
-    if not (RESULTS / config).is_dir():
-        print(f"There are no results of {config}, so what the manual says of it is left as it is.")
+    configs = arguments.split()[:1] if kind == "table" else arguments.split()
+    if missing := [config for config in configs if not (RESULTS / config).is_dir()]:
+        print(f"There are no results of {missing[0]}, so what the manual says of it is left as it is.")
         return block[0]
     if kind == "table":
-        return opening + (RESULTS / config / "tables" / f"{rest[0]}.md").read_text(encoding="utf-8") + closing
-    rows = [claim_row(verdict) for verdict in verdicts(Results(RESULTS / config))]
-    return opening + table(["Claim", "Verdict", "Evidence, with the 95% interval"], rows) + closing
+        file = RESULTS / configs[0] / "tables" / f"{arguments.split()[1]}.md"
+        return opening + file.read_text(encoding="utf-8") + closing
+    found = [verdict for config in configs for verdict in verdicts(Results(RESULTS / config))]
+    return opening + (claims_table(found) if kind == "claims" else rivals_table(found)) + closing
 
 
-def claim_row(verdict: Verdict) -> list[str]:
-    """With many checks, the count and one of them: the first that fails, if any does."""
-    shown = verdict.checks
-    lead = ""
-    if len(shown) > 3:
-        lead = f"{sum(check.holds for check in shown)} of {len(shown)} checks hold. For example, "
-        shown = [next((check for check in shown if not check.holds), shown[0])]
-    evidence = lead + "<br>".join(for_markdown(check.evidence) for check in shown)
-    return [for_markdown(verdict.claim.says), "holds" if verdict.holds else "**does not hold**", evidence]
+def claims_table(found: list[Verdict]) -> str:
+    rows = [[for_markdown(each.claim.says), finding(each), measured(each)] for each in found]
+    return table(["Claim", "Verdict", "Measured"], rows)
+
+
+def rivals_table(found: list[Verdict]) -> str:
+    """Claims that read "... than RIVAL", with a column for each rival. The source's claims come first, ours after."""
+    cells: dict[str, dict[str, str]] = {}
+    ours = [each for each in found if each.claim.says.startswith("Ours") or " than " not in each.claim.says]
+    for each in (each for each in found if each not in ours):
+        claim, _, rival = each.claim.says.rpartition(" than ")
+        cells.setdefault(claim, {})[rival] = f"{finding(each)}<br>{effect(each)}"
+    rivals = list(dict.fromkeys(rival for row in cells.values() for rival in row))
+    rows = [[for_markdown(claim), *(row.get(rival, "") for rival in rivals)] for claim, row in cells.items()]
+    return table(["Claim", *(f"than {rival}" for rival in rivals)], rows) + ("\n" + claims_table(ours)) * bool(ours)
+
+
+def finding(verdict: Verdict) -> str:
+    word = f"**{verdict.finding.word}**" if verdict.finding is Finding.REFUTED else verdict.finding.word
+    alike = sum(check.finding is verdict.finding for check in verdict.checks)
+    return word + (f" in {alike} of {len(verdict.checks)}" if alike < len(verdict.checks) else "")
+
+
+def measured(verdict: Verdict) -> str:
+    return f"{metric_title(verdict.claim.metric)} {effect(verdict)}"
+
+
+def effect(verdict: Verdict) -> str:
+    """The least and the greatest value among its checks. The report has each, with its interval."""
+    claim, values = verdict.claim, sorted(check.value for check in verdict.checks)
+    unit = " dB" if in_decibels(claim.metric) else "×" if claim.than else ""
+
+    def show(value: float) -> str:
+        if not claim.than:
+            return format_metric(claim.metric, value)
+        return f"{decibels(value):+.1f}" if in_decibels(claim.metric) else f"{value:#.3g}".rstrip(".")
+
+    return " to ".join(dict.fromkeys(map(show, (values[0], values[-1])))) + unit
 
 
 def reference() -> str:

@@ -33,7 +33,7 @@ class Check(NamedTuple):
 
     finding: Finding
     evidence: str
-    ratio: float  # of the metric to the rival's, or to the bound: the higher, the worse for the claim
+    value: float  # the metric over the rival's, or for a bound the metric itself
 
     @property
     def holds(self) -> bool:
@@ -134,9 +134,7 @@ def _bound(results: Results, point: dict[str, Any], claim: Claim) -> Check:
     lost = point["runs"] - found.runs
     holds, refuted = least <= found.low and found.high <= most and not lost, found.high < least or found.low > most
     evidence = f"the {claim.statistic} {metric_title(metric)} of {label} is {_interval(metric, found)}, {_runs(found)}"
-    with np.errstate(all="ignore"):
-        ratio = np.divide(least, found.value) if claim.at_most is None else np.divide(found.value, most)
-    return Check(_finding(holds, refuted), evidence + (f"; runs without a value: {lost}" if lost else ""), float(ratio))
+    return Check(_finding(holds, refuted), evidence + (f"; runs without a value: {lost}" if lost else ""), found.value)
 
 
 def _finding(holds: bool, refuted: bool) -> Finding:
