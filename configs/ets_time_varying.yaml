@@ -11,7 +11,7 @@ tuning: {runs: 2, metric: one_step_mse, refinements: 3}
 identifiers:  # assumed: the excerpt gives no settings
   Evolving TS:
     kind: evolving_ts
-    tune: &memory {forgetting: {low: 0.5, high: 1}}
+    tune: &memory {forgetting: {low: 0.01, high: 1}}
   Untuned: evolving_ts
   Linear rules: {kind: evolving_ts, local: linear, tune: *memory}
   KRLS: {kind: krls, tune: *memory}

@@ -36,9 +36,9 @@ sweep:
         samples: 3000
         evaluate: {protocol: prequential, train: 300}
         identifiers:
-          RLS filters: {kind: rls, restart: true, tune: {kind: [rls, iterated_rls], forgetting: {low: 0.5, high: 1}}}
+          RLS filters: {kind: rls, restart: true, tune: {kind: [rls, iterated_rls], forgetting: {low: 0.1, high: 1}}}
           Neural network: {kind: mlp, training: adam, tune: {hidden: [[4], [16]], step: {low: 0.0001, high: 0.3}}}
-          Evolving TS: {kind: evolving_ts, tune: {kind: [krls, evolving_ts], forgetting: {low: 0.5, high: 1}}}
+          Evolving TS: {kind: evolving_ts, tune: {kind: [krls, evolving_ts], forgetting: {low: 0.1, high: 1}}}
     - {name: switching FIR, plant: {kind: sigmoid_fir, drift: abrupt}, input: {kind: ar1, pole: 0.8}, <<: *online}
     - {name: time-varying, plant: time_varying, input: uniform, <<: *online}
   noise.snr_db: [20, 40]

@@ -145,3 +145,13 @@ def test_with_only_its_budget_set_it_comes_near_a_batch_fit_on_mackey_glass(tmp_
     """
     errors = run(tmp_path, config).trials.set_index("identifier")["ndei"]
     assert errors["online"] < 2.5 * errors["batch"] < 0.03
+
+
+def test_a_jump_that_one_rule_meets_is_not_paid_for_again_by_the_others():
+    rng = np.random.default_rng(0)
+    x = cloud(rng, 3000, np.outer(np.tile(np.repeat([-5, 5], 100), 15), [1, 1]), 30)
+    y = target(x) + 0.01 * rng.standard_normal(3000) + 10 * (np.arange(3000) >= 2050)
+    model = start()
+    errors = np.abs(model.learn(x, y) - y)[2000:]
+    assert len(model.rules) > 1
+    assert (errors > 1).sum() == 1

@@ -28,6 +28,7 @@ JITTER = 1e-10  # on the kernel matrix's diagonal: it bounds W however close the
 LEAST_KEPT = 0.01  # of what is known along one sample's features, however fast the forgetting
 # A jump is an error whose square, over its variance, is ALARM times the mean of that over the last MEMORY samples.
 ALARM, MEMORY, WARM_UP = 30.0, 50, 20
+FAMILIAR = 2.0  # a rule knows a place well if its error's variance there is under this many times the noise's
 LEAST_JUMP = 0.25  # in standard deviations of the output
 
 WIDTH, RIDGE = range(2)  # what Gauss-Newton steps tune
@@ -111,6 +112,23 @@ def learn(models: Locals, rule: int, policy: Policy, x: Array, sample: Sample, s
     transposed_times(whitener, w, n, a)
     if n - first > policy.budget:
         drop_centre(models, rule, least_useful(models, rule, first, not policy.to_prior).centre, first, work)
+
+
+@helper
+def jump_of(models: Locals, rule: int, x: Array, y: float, spread: float, work: Array) -> float:
+    """The error, if it is far beyond the usual where this rule knows the plant well. Otherwise 0."""
+    head, first = models.head[rule], len(x) + 1
+    basis, features, gain, n = work[0], work[2], work[3], head.terms
+    fill_basis(models.centres[rule], n, head.width, x, basis, work[1])
+    error = y - dot(models.coefficients[rule], basis, n)
+    if head.seen <= WARM_UP or abs(error) <= LEAST_JUMP * spread:
+        return 0.0
+    times(models.whitener[rule], basis, n, features)
+    times(models.covariance[rule], features, n, gain)
+    variance = abs(dot(features, gain, n)) + head.ridge
+    if n > first:
+        variance += abs(1.0 - dot(features[first:], features[first:], n - first))
+    return error if variance < FAMILIAR * head.ridge and error * error > ALARM * head.usual * variance else 0.0
 
 
 @helper

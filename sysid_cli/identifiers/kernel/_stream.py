@@ -9,7 +9,7 @@ from sysid_cli.core.record import Array, Indices
 from sysid_cli.estimation.scaling import is_far
 from sysid_cli.identifiers.kernel._clusters import Clusters, absorb, fill_memberships
 from sysid_cli.identifiers.kernel._dictionary import Locals, Record, Records, dot, fill_basis
-from sysid_cli.identifiers.kernel._local import Policy, Sample, learn
+from sysid_cli.identifiers.kernel._local import Policy, Sample, jump_of, learn
 from sysid_cli.identifiers.kernel._moments import COUNT, HIGHEST, LOWEST, SPREAD, add_sample
 
 DONE, RESCALE, NEW_RULE, REVIEW = range(4)
@@ -88,6 +88,15 @@ def predict_row(p: Predictor, x: Array) -> float:
     return status.low if y < status.low else status.high if y > status.high else y
 
 
+@helper
+def _share_jump(p: Predictor, models: Locals, y: float, spread: float) -> None:
+    """A jump that the leading rule is sure of moves all rules. Otherwise each would pay a large error to learn it."""
+    status, leader = p.status[0], 0
+    for rule in range(status.rules):
+        leader = rule if p.memberships[rule] > p.memberships[leader] else leader
+    status.level += jump_of(models, leader, p.scaled, y - status.level, spread, p.work)
+
+
 @kernel
 def advance(
     p: Predictor,
@@ -129,6 +138,8 @@ def advance(
                 if clusters.unseen[rule] > REVIEW_MASS or clusters.unseen[rule] > REVIEW_GROWTH * clusters.masses[rule]:
                     status.strays -= stray  # it is counted again on resuming
                     return Pause(k, REVIEW)
+        if policy.jumps and status.rules > 1:
+            _share_jump(p, models, y[k], moments[SPREAD, output])
         for rule in range(status.rules):
             weight = p.memberships[rule] * weights[k]
             if weight > 0.0:
