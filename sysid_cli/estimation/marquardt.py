@@ -47,6 +47,8 @@ class LevenbergMarquardt:
     damping: float = 0.01  # after the last good step: the next stage goes on from it
     precision: float = 0.0  # it ends at a step that promises to lower the error by less than this share
     steps: int = 0
+    # Damp each weight by the geometric mean of its own curvature and the typical one, rather than all alike.
+    scaled: bool = False
 
     def __call__(self, error: SumOfSquares, weights: Array, mse: float, decay: Array) -> Iterator[tuple[Array, float]]:
         for epoch in count():
@@ -56,13 +58,15 @@ class LevenbergMarquardt:
             gradient -= mse * decay * weights
             diagonal, before = curvature.diagonal() + mse * decay, cost(mse, weights, decay)
             damping, growth, most = self.damping, 2.0, MOST_DAMPING * float(diagonal.max())
+            scales = _scales(diagonal) if self.scaled else 1.0
             while True:
                 # Sensitivities can overflow in an unstable run, and then `most` is not finite.
                 if not damping < most < math.inf:
                     return
-                np.fill_diagonal(curvature, diagonal + damping)
+                np.fill_diagonal(curvature, diagonal + damping * scales)
                 step = _solve(curvature, gradient)
-                if (expected := float(step @ (gradient + damping * step))) < self.precision * mse and self.precision:
+                expected = float(step @ (gradient + damping * scales * step))
+                if self.precision and expected < self.precision * mse:
                     return
                 trial = weights + step
                 trial_mse = error.mse(trial)
@@ -85,6 +89,11 @@ def likeliest_decay(curvature: Array, ridge: Array, weights: Array, rows: int) -
     spare_rows = max(rows - shares.sum(), 1.0)
     decay = shares[decaying].sum() / np.square(weights[decaying]).sum() * rows / spare_rows
     return float(np.clip(np.nan_to_num(decay, nan=MOST_DECAY), LEAST_DECAY, MOST_DECAY))
+
+
+def _scales(diagonal: Array) -> Array:
+    """A weight that has no effect yet is still damped a little."""
+    return np.sqrt(np.maximum(diagonal / (diagonal.mean() or 1.0), 1e-8))
 
 
 def _solve(matrix: Array, right: Array) -> Array:

@@ -57,6 +57,7 @@ class Training:
     staged: bool = True  # begin with short horizons and few rows; weights that are already close need not
     robust: float = 0.0  # finally discount errors beyond so many standard deviations; 0 for plain least squares
     estimate_starts: bool = False  # finally train the first state of each run too
+    balance: bool = True  # finally weigh several outputs by the sizes of their errors
 
     def run(self, error: PredictionError, decay: Array | float = 0.0, start: Array | None = None) -> Trained:
         """Lowers N·ln(MSE) + Σ decay·w², given the error of a free run. Raises `Diverged` if the fit blows up."""
@@ -101,12 +102,10 @@ class Training:
         if self.estimate_starts and target.system.order:
             target, weights = target.with_free_starts(weights)
             decays = np.pad(decays, (0, len(weights) - len(decays)))
-        if len(target.scales) > 1:
+        if balanced := self.balance and len(target.scales) > 1:
             target = target.balanced(weights)
         # A scale that is taken from a fit which outliers have bent is too large, so it is taken twice.
-        for _ in range(
-            2 if self.robust else int(target.estimates_starts > error.estimates_starts or len(target.scales) > 1)
-        ):
+        for _ in range(2 if self.robust else int(target.estimates_starts > error.estimates_starts or balanced)):
             target = target.with_cutoffs(weights, self.robust) if self.robust else target
             yield Trained(target, weights := descend(target, weights, epochs), history)
 

@@ -108,9 +108,9 @@ def _network(known: Context, lags: Regressors, units: int, decay: float | str) -
 
 
 def _state_space(known: Context, lags: Regressors, model: StateSpace) -> Iterator[Trial]:
-    size = model.shape(lags.columns(known.record)).size
+    size = (shape := model.shape(lags.columns(known.record))).size
     if size <= known.rows / 2:
-        label = f"state space, order {model.states + model.feedback}, {model.units} units{_decay(model.decay)}"
+        label = f"state space, order {shape.states + model.feedback}, {model.units} units{_decay(model.decay)}"
         work = TRAINING + 2.2 * (size + 50) ** 2 * known.trained_rows
         trial = single(Family.STATE_SPACE, label, lags, size, work, **model.plain() | {"starts": 1, "epochs": 15})
         # A fold's score is only a guide, but the final fit must not end in a poor minimum.

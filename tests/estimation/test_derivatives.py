@@ -22,6 +22,7 @@ SYSTEMS = [
     {"kind": "frols", "basis": {"kind": "neuro_fuzzy", "memberships": 2}, "terms": 5},
     {"kind": "wiener", "input_curve": True, "starts": 1, "epochs": 2},
     STATE_SPACE,
+    STATE_SPACE | {"units": {"tanh": 1, "polynomial": 2}},
     STATE_SPACE | {"feedback": True, "margin": 0.0},
 ]
 

@@ -1,14 +1,18 @@
+import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.signal import lfilter
 from support import identify, plant_p
 
+from sysid_cli import FittedModel
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Record
 from sysid_cli.core.rollout import simulate
+from sysid_cli.fitted.saved import Member
 from sysid_cli.identifiers.state.state_space import StateSpace
 
 LAGS = Regressors(y=list(range(1, 9)), u=list(range(9)))
@@ -86,3 +90,83 @@ def test_weights_of_another_shape_are_refused():
     model = identify(SMALL, disturbed(200), LAGS)
     with pytest.raises(InputError, match="do not fit"):
         StateSpace(states=2, units=4).load(model.columns, model.outputs, model.state())
+
+
+def grown(record, seed=0, held_out=None, **options):
+    identifier = StateSpace(**{"states": "auto", "units": "auto", "work": 3} | options)
+    return identifier.grow(record, LAGS.columns(record), np.random.default_rng(seed), held_out)
+
+
+def rms(errors):
+    return np.sqrt(np.mean(np.square(errors), axis=0))
+
+
+def test_a_linear_plant_grows_to_its_order_and_no_further():
+    u, e = np.random.default_rng(0).standard_normal((2, 4000))
+    found = grown(record := Record(filtered(u) + 0.1 * e, {"u": u}))
+    assert (found.identifier.states, found.identifier.units) == (2, 0)
+    assert found.floor * record.y.std() == pytest.approx(0.1, rel=0.06)
+    assert found.work < 0.3
+
+
+def test_growth_reaches_the_noise_behind_a_corner_between_two_filters():
+    u, e = np.random.default_rng(0).standard_normal((2, 4000))
+    clean = lfilter([0, 0.4], [1, -0.6], np.minimum(filtered(u), 0.3))
+    found = grown(record := Record(clean + 0.003 * e, {"u": u}))
+    assert rms(found.predictions - record.y[-len(found.predictions) :]) < 1.2 * 0.003
+    system = found.finished(record)
+    for identifier in (found.identifier, StateSpace(states="auto", units="auto")):
+        loaded = identifier.load(
+            system.columns, system.outputs, json.loads(json.dumps(system.state(), allow_nan=False))
+        )
+        np.testing.assert_array_equal(*(free_run(each, record, range(10, 500)) for each in (system, loaded)))
+
+
+def test_what_is_grown_has_not_learnt_the_held_out_rows():
+    record, rows = disturbed(), range(500, 800)
+    spoilt = replace(record, y=record.y[:, 0] + 0.01 * np.isin(np.arange(1500), rows))
+    first, second = (grown(each, held_out=rows, states=2, units=0) for each in (record, spoilt))
+    np.testing.assert_array_equal(first.network.weights, second.network.weights)
+    np.testing.assert_array_equal(first.predictions, second.predictions)
+
+
+def test_a_high_order_with_several_outputs_is_found():
+    rng = np.random.default_rng(0)
+    u, angles = rng.standard_normal((2, 6000)), np.linspace(0.3, 2.7, 8)
+    modes = np.array([lfilter([0, 1], [1, -1.9 * np.cos(a), 0.9025], rng.standard_normal(2) @ u) for a in angles]).T
+    clean = modes / modes.std(axis=0) @ rng.choice([-1, 1], (8, 2))
+    found = grown(Record(clean + 0.03 * rng.standard_normal(clean.shape), {"u": u[0], "v": u[1]}, ("a", "b")))
+    assert 16 <= found.identifier.states <= 18
+    assert rms(found.predictions - clean[-len(found.predictions) :]).max() < 0.015
+
+
+@pytest.mark.filterwarnings("ignore:.*training range")
+@pytest.mark.parametrize("activation", ["corner", "tanh", "polynomial"])
+def test_far_beyond_the_training_range_it_goes_on_as_a_line_and_so_does_its_export(activation):
+    u = np.random.default_rng(0).uniform(-1, 1, 600)
+    record = Record(filtered(u + 0.1 * u**3), {"u": u})
+    identifier = StateSpace(states=2, units=2, activation=activation)
+    system = identifier.identify(record, LAGS.columns(record), np.random.default_rng(0))
+    pulses = [pd.DataFrame({"u": size * (np.arange(14) == 10), "y": 0.0}) for size in (50, 100, 150)]
+    model = FittedModel.of([Member(identifier, system)], record)
+    responses = np.array([model.simulate(pulse)[11] for pulse in pulses])
+    assert responses[0] > 5
+    assert np.diff(responses)[1] == pytest.approx(np.diff(responses)[0], rel=0.01)
+    exec(model.export("python"), exported := {})
+    assert exported["simulate"](pulses[0][["u"]], np.zeros(model.lag))[11] == pytest.approx(responses[0])
+
+
+@pytest.mark.parametrize("spoil", ["constant input", "gaps", "short", "exact", "noise"])
+def test_it_grows_on_dull_and_dirty_records(spoil):
+    u, e = np.random.default_rng(0).standard_normal((2, 60 if spoil == "short" else 900))
+    y = e if spoil == "noise" else filtered(u) + 0.05 * e * (spoil != "exact")
+    y[::40] *= np.nan if spoil == "gaps" else 1
+    record = Record(y, {"u": u} | ({"v": np.ones(len(u))} if spoil == "constant input" else {}))
+    errors = free_run(grown(record).finished(record), record, range(10, len(y))) - y[10:]
+    assert np.nanstd(errors) < {"noise": 1.1, "exact": 1e-3}.get(spoil, 0.1)
+
+
+def test_options_that_contradict_each_other_are_refused():
+    for options in ({"units": "auto", "starts": 2}, {"units": {"tanh": 2}, "activation": "corner"}):
+        with pytest.raises(ValueError, match="`units`"):
+            StateSpace(**options)

@@ -11,10 +11,25 @@ from sysid_cli.core.model import Assignment
 from sysid_cli.core.notation.expressions import held, standardised, sum_of
 from sysid_cli.core.record import Array
 from sysid_cli.core.system import Code, Equations, System
-from sysid_cli.identifiers.state._equations import Shape, Wiring, derivatives, parameters_of, step
-from sysid_cli.identifiers.state._start import regress
+from sysid_cli.identifiers.state._equations import Activation, Shape, Wiring, derivatives, parameters_of, step
 
-ARRAYS = ("weights", "bounds", "encoder", "x_shift", "x_scale", "y_shift", "y_scale")
+ARRAYS = ("weights", "encoder", "x_shift", "x_scale", "y_shift", "y_scale")
+GUARD = 100.0  # in training, on results of unit spread, so that an unstable start has a finite error
+
+
+def regress(x: Array, y: Array, ridge: float) -> Array:
+    return np.asarray(np.linalg.solve(x.T @ x + ridge * (len(x) + 1) * np.eye(x.shape[1]), x.T @ y), float)
+
+
+def between(limit: float, count: int) -> Array:
+    """A row of −limit, and one of +limit."""
+    return np.outer([-limit, limit], np.ones(count))
+
+
+def stored_limits(values: Any) -> Array:
+    """JSON has no infinity, so it stores null where there is no limit."""
+    limits = np.array(values, float).reshape(2, -1)
+    return np.where(np.isnan(limits), between(np.inf, limits.shape[1]), limits)
 
 
 def driving(columns: tuple[Column, ...]) -> list[int]:
@@ -33,12 +48,14 @@ class StateSystem(System):
     shape: Shape
     inputs: list[int]  # the regressors that drive the state
     weights: Array
-    bounds: Array  # of the scaled results
     encoder: Array  # for each first state: a weight for each scaled regressor but the errors, and a constant
     x_shift: Array
     x_scale: Array
     y_shift: Array
     y_scale: Array
+    bounds: Array  # a row of lowest scaled results, and one of highest; infinite where there is no bound
+    reach: Array  # likewise of the arguments of polynomial units
+    observer_only: bool = False  # whether θ is the observer's gain alone
 
     @property
     def order(self) -> int:
@@ -46,10 +63,10 @@ class StateSystem(System):
 
     @property
     def theta(self) -> Array:
-        return self.weights
+        return self.weights[self.observer_only * self.shape.size :]
 
     def with_theta(self, theta: Array) -> Self:
-        return replace(self, weights=theta)
+        return replace(self, weights=np.append(self.weights[: self.observer_only * self.shape.size], theta))
 
     def with_observer(self) -> Self:
         """Its gain starts at zero."""
@@ -59,8 +76,9 @@ class StateSystem(System):
 
     def equations(self) -> Equations:
         inputs = np.array(self.inputs)
-        wiring = Wiring(inputs, self.x_shift[inputs], 1 / self.x_scale[inputs], self.y_shift, self.y_scale, self.bounds)
-        return Equations(parameters_of(self.shape, self.weights, wiring), step, derivatives)
+        scaling = self.x_shift[inputs], 1 / self.x_scale[inputs], self.y_shift, self.y_scale
+        wiring = Wiring(inputs, *scaling, self.bounds, self.reach)
+        return Equations(parameters_of(self.shape, self.weights, wiring, self.observer_only), step, derivatives)
 
     def first_states(self, rows: Array) -> Array:
         return self._scaled(rows) @ self.encoder.T
@@ -72,7 +90,13 @@ class StateSystem(System):
         return {"size": self.shape.size}
 
     def state(self) -> dict[str, Any]:
-        return {name: getattr(self, name).tolist() for name in ARRAYS}
+        limits = {name: getattr(self, name) for name in ("bounds", "reach")}
+        return {
+            "states": self.shape.states,
+            "activations": list(self.shape.activations),
+            **{name: getattr(self, name).tolist() for name in ARRAYS},
+            **{name: np.where(np.isinf(each), np.array(None), each).tolist() for name, each in limits.items()},
+        }
 
     def code(self, row: list[str], state: list[str], prefix: str) -> Code:
         lines: list[Assignment] = []
@@ -88,15 +112,26 @@ class StateSystem(System):
         signals = let("x", (sum_of([(1, x), *more]) for x, more in zip(state, corrections, strict=True)))
         signals += let("u", (scaled[j] for j in self.inputs))
         sums = let("sum", (_affine(weights, signals) for weights in inner))
-        signals += ["1.0", *let("h", (f"sqrt({total} * {total} + {self.shape.rounding**2!r})" for total in sums))]
-        own = let("next", map(held, (sum_of(zip(weights, signals, strict=True)) for weights in outer), *self.bounds))
+        signals += ["1.0", *let("h", map(self._unit, self.shape.activations, sums, map(_within, sums, *self.reach)))]
+        own = let("next", map(_within, (sum_of(zip(weights, signals, strict=True)) for weights in outer), *self.bounds))
         outputs = zip(own[self.shape.states :], self.y_scale, self.y_shift, strict=True)
         predictions = let("y", (sum_of([(scale, name)], shift) for name, scale, shift in outputs))
         return Code(lines, predictions + own[: self.order], [_affine(weights, scaled) for weights in self.encoder])
 
+    def _unit(self, activation: Activation, z: str, within: str) -> str:
+        return {
+            "corner": f"sqrt({z} * {z} + {self.shape.rounding**2!r})",
+            "tanh": f"tanh({z})",
+            "polynomial": f"{within} * ({within} * (1.0 + {within} / 3.0) + (2.0 + {within}) * ({z} - {within}))",
+        }[activation]
+
     def _scaled(self, rows: Array) -> Array:
         """With a constant after them."""
         return np.column_stack([(rows[:, : len(self.x_shift)] - self.x_shift) / self.x_scale, np.ones(len(rows))])
+
+
+def _within(value: str, low: float, high: float) -> str:
+    return held(value, low, high) if np.isfinite(low) else value
 
 
 def _affine(weights: Array, names: list[str]) -> str:

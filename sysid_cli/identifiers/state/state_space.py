@@ -4,56 +4,90 @@ Past outputs do not always tell a plant's state: a sensor may saturate or rectif
 limit unseen, or the noise may be heavy. This model keeps a state of its own.
 """
 
-from dataclasses import replace
-from typing import Annotated, Any, Literal
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from sysid_cli.core.errors import InputError
+from sysid_cli.core.errors import InputError, OptionError
 from sysid_cli.core.interfaces import SystemIdentifier
-from sysid_cli.core.lags import Column, regressions
+from sysid_cli.core.lags import Column, complete_rows
 from sysid_cli.core.record import Array, Record
-from sysid_cli.core.rollout import BLOCK
+from sysid_cli.core.rollout import BLOCK, simulate
 from sysid_cli.core.runs import Runs
-from sysid_cli.estimation.prediction_error import Parametrisation, PredictionError
-from sysid_cli.estimation.scaling import Margin, by_signal, limits_of, moments_of
-from sysid_cli.estimation.training import Training
-from sysid_cli.identifiers.state._equations import Shape
-from sysid_cli.identifiers.state._start import FUTURE, first_states, first_weights, regress
-from sysid_cli.identifiers.state._system import ARRAYS, StateSystem, driving
+from sysid_cli.estimation.scaling import Margin
+from sysid_cli.identifiers.state._convergence import Trainer, sample_of
+from sysid_cli.identifiers.state._equations import ACTIVATIONS, Activation, Shape
+from sysid_cli.identifiers.state._finishing import converged, usable
+from sysid_cli.identifiers.state._growth import MAX_STATES, MAX_WEIGHTS, Growth
+from sysid_cli.identifiers.state._random_starts import FUTURE, best_of_starts
+from sysid_cli.identifiers.state._resizing import sorted_by_kind
+from sysid_cli.identifiers.state._start import Start, last_outputs
+from sysid_cli.identifiers.state._system import ARRAYS, StateSystem, between, driving, stored_limits
 
-MAX_WEIGHTS = 5000
-FIRST_DECAY = 3.0
-TOLERANCE = 1e-3
-OBSERVED, OBSERVER_EPOCHS = 4000, 8  # the observer's gain is fitted on so many last rows
-GUARD = 100.0  # on results of unit spread, so that an unstable start has a finite error
-STATE_MARGIN = 0.5  # a trained model holds each state this many spans from the values that it has had
+Auto = Literal["auto"]
+Count = Annotated[int, Field(ge=0, le=100)]
+SHORT = 2000  # complete rows: on fewer, a network of a given size is trained from random starts
+STARTS, EPOCHS = 3, 20
+HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 16_000
+FEWEST_ROWS = 20  # to grow on
+BILLION = 1e9
 
 
 class StateSpace(SystemIdentifier):
-    """A hidden state, and a layer of rounded corners in its equations. The lags serve to estimate the first state.
+    """A hidden state, and a layer of units in its equations. The lags serve to estimate the first state.
 
     The newest lag of each input drives the state. Measured outputs correct it, as in an observer.
     """
 
-    states: int = Field(default=3, ge=1, le=20, description="The number of states.")
+    states: Annotated[int, Field(ge=1, le=MAX_STATES)] | Auto = Field(
+        default=3, description="The number of states. `auto` adds them while they pay on held-out rows."
+    )
     feedback: bool = Field(
         default=False, description="The last output is one more state. That suits a level that stops at a `margin`."
     )
-    units: int = Field(default=5, ge=0, le=100, description="The number of corners. With none, the model is linear.")
+    units: Count | dict[Activation, Count] | Auto = Field(
+        default=5, description="Their number, one for each kind ({corner: 2, tanh: 4}), or `auto`. 0 is a linear model."
+    )
+    activation: Activation | None = Field(
+        default=None, description="The kind of all units. By default `corner`, or with `units: auto` those that pay."
+    )
     rounding: float = Field(
         default=0.2, gt=0, le=100, description="Of the corners: 0.1 suits limits and friction, and 1 smooth curves."
     )
-    decay: Annotated[float, Field(ge=0)] | Literal["auto"] = Field(
-        default="auto", description="Weight decay on the corners, as for `mlp`. `auto` estimates it from the data."
+    decay: Annotated[float, Field(ge=0)] | Auto = Field(
+        default="auto", description="Weight decay on the units, as for `mlp`. `auto` estimates it from the data."
     )
-    margin: Margin | None = Field(default=None, description="Hold predictions near the training range, as for `mlp`.")
-    starts: int = Field(default=3, ge=1, description="Random starts. The best after two rounds is trained to the end.")
-    epochs: int = Field(default=20, ge=1, le=10**9, description="The most passes over the rows, in each of 3 rounds.")
+    margin: Margin | None = Field(
+        default=None, description="Hold predictions near the training range, as for `mlp`, and the states too."
+    )
+    work: float = Field(
+        default=60.0, gt=0, le=1e6, description="The most work for growing a network. One unit takes about a second."
+    )
+    starts: int | None = Field(
+        default=None, ge=1, description=f"Train from so many random starts (by default {STARTS}), instead of growing."
+    )
+    epochs: int | None = Field(
+        default=None,
+        ge=1,
+        le=10**9,
+        description=f"Likewise, with at most so many epochs (by default {EPOCHS}) a round.",
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if "auto" in (self.states, self.units) and (self.starts or self.epochs):
+            raise OptionError("`starts` and `epochs` need given `states` and `units`. `work` limits `auto`.")
+        if self.activation and isinstance(self.units, dict):
+            raise OptionError("`units` already names the kinds.", "activation")
+        return self
 
     def check(self, columns: tuple[Column, ...], rows: int) -> None:
-        if not _last_outputs(columns) or not driving(columns):
+        if not last_outputs(columns) or not driving(columns):
             raise InputError(
                 "a state-space model needs the last output and an input, such as regressors: {y: [1, 2], u: [1, 2]}."
             )
@@ -62,74 +96,97 @@ class StateSpace(SystemIdentifier):
 
     def memory(self, columns: tuple[Column, ...], rows: int) -> int:
         shape = self.shape(columns)
-        start = 4 * len(columns) + 2 * max(FUTURE, self.states) * (shape.inputs + 2 * shape.outputs)
+        start = 6 * len(columns) + 2 * max(FUTURE, shape.states) * (shape.inputs + 2 * shape.outputs)
         return 8 * (rows * (start + 3 * shape.signals) + shape.size * (4 * shape.size + BLOCK))
 
     def identify(self, train: Record, columns: tuple[Column, ...], rng: np.random.Generator) -> StateSystem:
         self.check(columns, len(train))
-        starts = self._starts(train, columns, rng)
-        runs, scales = Runs.of(starts[0], train), starts[0].y_scale
-        training = Training(
-            "free", self.epochs, tolerance=TOLERANCE, estimate_decay=self.decay == "auto" and self.units > 0
-        )
-        errors = (PredictionError.of(start, runs, scales) for start in starts)
-        trained = training.best_of(errors, self._decays(starts[0].shape))
-        states = trained.error.rollout(trained.weights).predictions_and_states()[1][runs.depths >= 0, : self.states]
-        bounds = starts[0].bounds.copy()
-        bounds[:, : self.states] = np.transpose([limits_of(each, STATE_MARGIN) for each in states.T])
-        system = trained.system
-        assert isinstance(system, StateSystem)
-        return _observed(replace(system, bounds=bounds).with_observer(), train)
+        is_small = self.starts or self.epochs or self.feedback or complete_rows(train, columns).sum() < SHORT
+        if "auto" in (self.states, self.units) or not is_small:
+            return self.grow(train, columns, rng).finished(train)
+        shape, start = self.shape(columns), Start.of(train, columns, self.margin)
+        count = (self.starts or STARTS) if shape.units else 1
+        system = best_of_starts(start, shape, train, count, self.epochs or EPOCHS, self.decay, rng)
+        return usable(system, train, self.margin is not None)
+
+    def grow(
+        self, record: Record, columns: tuple[Column, ...], rng: np.random.Generator, held_out: range | None = None
+    ) -> "Grown":
+        """A network grown on the record's other rows, for as long as that lowers its error on the `held_out` ones.
+
+        Those are by default the last fifth, up to 16,000. Give about ten lags of each signal, starting at each input's
+        dead time. The result depends on `work` and `rng`, and never on the clock.
+
+            columns = Regressors(y=list(range(1, 11)), u=list(range(11))).columns(record)
+            grown = StateSpace(states="auto", units="auto", work=100).grow(record, columns, rng, range(8000, 10000))
+            grown.predictions, grown.error  # to compare with other models; about 3/4 of the work at most
+            system = grown.finished(record)  # only if it wins; `grown.identifier` describes and loads it
+
+        Raises `InputError` if either part has too few complete rows.
+        """
+        self.check(columns, len(record))
+        complete = np.flatnonzero(complete_rows(record, columns))
+        if held_out is None:
+            count = min(int(HELD_OUT_SHARE * len(complete)), MOST_HELD_OUT)
+            held_out = range(int(complete[-count]) if count else len(record), len(record))
+        rest = record.take(np.r_[: held_out.start, held_out.stop : len(record)])
+        if complete_rows(rest, columns).sum() < FEWEST_ROWS or not np.isin(complete, held_out).any():
+            raise InputError(f"{len(complete)} complete rows are too few to grow on. Give `states` and `units`.")
+        start, shape = Start.of(rest, columns, self.margin), self.shape(columns)._replace(activations=())
+        blank, trainer = start.blank(shape), Trainer(self.decay, self.work * BILLION)
+        runs = Runs.of(blank, rest), sample_of(Runs.of(blank, record, held_out))
+        growth = Growth(*runs, trainer, rng, None if self.states == "auto" else self.states, self._units())
+        best = growth.best(start, shape)
+        network = sorted_by_kind(best.system)
+        predictions = simulate(usable(network, rest, self.margin is not None), record, held_out).y[held_out]
+        identifier = self._sized(network.shape.states, network.shape.activations)
+        floor = best.error * math.sqrt(1 - growth.explained)
+        return Grown(identifier, network, predictions, best.error, floor, self.work - trainer.left / BILLION)
 
     def load(self, columns: tuple[Column, ...], outputs: tuple[str, ...], state: dict[str, Any]) -> StateSystem:
         self.check(columns, 0)
-        shape, width, count = self.shape(columns), len(columns) - len(outputs), len(outputs)
+        sized = self._sized(state["states"], state["activations"]) if "auto" in (self.states, self.units) else self
+        shape, width, count = sized.shape(columns), len(columns) - len(outputs), len(outputs)
         arrays = [np.array(state[name], float) for name in ARRAYS]
-        matrices = [(shape.size + shape.order * count,), (2, self.states + count), (shape.order, width + 1)]
-        fits = [each.shape for each in arrays] == [*matrices, (width,), (width,), (count,), (count,)]
-        if not fits or shape.outputs != count or columns[width:] != tuple(Column(name, 1, "error") for name in outputs):
+        arrays += [stored_limits(state["bounds"]), stored_limits(state.get("reach", between(np.inf, shape.units)))]
+        matrices = [(shape.size + shape.order * count,), (shape.order, width + 1)]
+        sizes = [*matrices, (width,), (width,), (count,), (count,), (2, shape.states + count), (2, shape.units)]
+        errors = tuple(Column(name, 1, "error") for name in outputs)
+        if [each.shape for each in arrays] != sizes or shape.outputs != count or columns[width:] != errors:
             raise InputError("the stored weights do not fit the model's states, units and regressors.")
-        return StateSystem(columns, outputs, shape, driving(columns), *arrays)
+        return StateSystem(columns, outputs, shape, driving(columns), *arrays)  # type: ignore[arg-type]
 
     def shape(self, columns: tuple[Column, ...]) -> Shape:
-        sizes = len(driving(columns)), len(_last_outputs(columns))
-        return Shape(self.states, *sizes, self.units, self.rounding, self.feedback)
+        """The smallest, where a size is `auto`."""
+        units = self._units()
+        activations = tuple(kind for kind in ACTIVATIONS for _ in range(units.get(kind) or 0))
+        sizes = 1 if self.states == "auto" else self.states, len(driving(columns)), len(last_outputs(columns))
+        return Shape(*sizes, activations, self.rounding, self.feedback)
 
-    def _starts(self, train: Record, columns: tuple[Column, ...], rng: np.random.Generator) -> list[StateSystem]:
-        """The same linear model, each time with other random units."""
-        each, shape, inputs = regressions(train, columns), self.shape(columns), driving(columns)
-        moments = {rows.output: moments_of(rows.y, False) for rows in each}
-        x_shift, x_scale = by_signal(columns, each[0].x, outputs=moments)
-        y_shift, y_scale = np.array(list(moments.values())).T.copy()
-        x = np.column_stack([(each[0].x - x_shift) / x_scale, np.ones(len(each[0]))])
-        y, ages = (np.column_stack([rows.y for rows in each]) - y_shift) / y_scale, each[0].ages()
-        past, last = np.delete(x, inputs, axis=1), x[:, _last_outputs(columns)]
-        states = first_states(shape, past, last, x[:, inputs], y, ages, rng)
-        limits = [limits_of(output, self.margin) or (-GUARD, GUARD) for output in y.T]
-        bounds = np.array([(-GUARD, GUARD)] * self.states + limits).T.copy()
-        rest = (bounds, regress(x, states[:, : shape.order], 1e-12).T.copy(), x_shift, x_scale, y_shift, y_scale)
-        return [
-            StateSystem(
-                columns, train.outputs, shape, inputs, first_weights(shape, states, x[:, inputs], ages, rng), *rest
-            )
-            for _ in range(self.starts if self.units else 1)
-        ]
+    def _units(self) -> dict[Activation, int | None]:
+        """Of each kind, with None for as many as pay."""
+        if self.units == "auto":
+            return dict.fromkeys([self.activation] if self.activation else ACTIVATIONS)
+        return dict(self.units) if isinstance(self.units, dict) else {self.activation or "corner": self.units}
 
-    def _decays(self, shape: Shape) -> Array:
-        """What is left when the decaying weights vanish is the best linear model."""
-        inner, outer, _ = shape.matrices(decays := np.zeros(shape.size))
-        inner[:, :-1] = outer[:, shape.signals :] = FIRST_DECAY if self.decay == "auto" else self.decay
-        return decays
+    def _sized(self, states: int, activations: Sequence[Activation]) -> Self:
+        sizes = {"states": states, "units": dict(Counter(activations)) or 0, "activation": None}
+        return self.model_validate(dict(self) | sizes)
 
 
-def _observed(system: StateSystem, train: Record) -> StateSystem:
-    """With the observer's gain trained on one-step error, and all else held."""
-    runs, gain = Runs.of(system, train)[-OBSERVED:], np.eye(len(system.theta))[:, system.shape.size :]
-    parametrisation = Parametrisation.linear(system.theta, gain)
-    error = PredictionError.of(system, runs, system.y_scale, parametrisation)
-    trained = Training(1, OBSERVER_EPOCHS, staged=False).run(error, decay=1.0)
-    return system.with_theta(parametrisation.theta(trained.weights))
+@dataclass(frozen=True)
+class Grown:
+    """Errors are the mean over outputs of the free run's RMSE over the output's spread, after a burn-in."""
 
+    identifier: StateSpace  # with the sizes that were found
+    network: StateSystem  # it has not learnt the held-out rows
+    predictions: Array  # its free run over them, as rows × outputs: NaN where there is none, or once it has diverged
+    error: float  # on them
+    floor: float  # the part of that error which no further state or unit seems able to remove
+    work: float  # that has been spent
 
-def _last_outputs(columns: tuple[Column, ...]) -> list[int]:
-    return [place for place, column in enumerate(columns) if column.role == "output" and column.lag == 1]
+    def finished(self, record: Record) -> StateSystem:
+        """Trained to convergence with the work that is left, on all rows of this or of a longer record."""
+        settings = self.identifier
+        network = converged(self.network, record, Trainer(settings.decay, (settings.work - self.work) * BILLION))
+        return usable(network, record, settings.margin is not None)
