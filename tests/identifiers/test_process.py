@@ -95,6 +95,12 @@ def test_each_input_gets_its_own_form_and_one_without_effect_is_left_out():
     assert "no effect of 'w' on 'a'" in system.remark
 
 
+def test_the_dead_time_is_found_when_input_and_noise_are_alike_in_colour():
+    u, noise = lfilter([1], [1, -0.8], np.random.default_rng(0).uniform(-1, 1, (2, 1000)))
+    found = estimates(Record(response(u, [2], [10, 1], 4.4) + 0.1 * noise, {"u": u}), order=1)
+    assert found == pytest.approx({"gain": 2, "time_constant": 10, "dead_time": 4.4}, rel=0.05)
+
+
 def test_a_long_finely_sampled_record_is_fitted_whole():
     u = np.repeat([0.0, 1, -1, 0.5], 5000)
     y = noisy(lfilter([0, 2 * -np.expm1(-1 / 900)], [1, -np.exp(-1 / 900)], np.r_[np.zeros(300), u[:-300]]))

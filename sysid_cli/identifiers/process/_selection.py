@@ -50,6 +50,8 @@ class Selection:
             draft = self._best(draft, [with_fresh_noise(draft, self.data, 0), richer])
         for index in list(draft.forms):  # a form may have won only because its noise model had settled better
             draft = self._best(draft, self._neighbours(draft, index, richer=False))
+            if self.may_drop and len(draft.forms) > 1:
+                draft = self._best(draft, [draft.with_form(index, None, {})])
         return draft
 
     def curved(self, draft: Draft, levels: dict[int, int], by_output: bool) -> Draft:
@@ -114,12 +116,26 @@ class Selection:
             if index in best.forms and form.order > best.forms[index].order:
                 tries.append(_reformed(best, index, form))
             found = self._best(replace(draft, score=math.inf), tries)
+            found = self._with_best_lag(found, index)
             if found.score < math.inf and found.integrates and RAMP not in found.weights:
                 found = self._best(found, [found.adding({RAMP: 0.0})])
             scores[form[:3]], best = found.score, min(best, found, key=_score)
             if index in best.forms and best is found:  # lags that a form lacks show as dead time, so it only shrinks
                 longest = best.delay(index) + 2 + min(best.forms[index].unit, len(target) / 10)
         return best
+
+    def _with_best_lag(self, draft: Draft, index: int) -> Draft:
+        """Under a noise model, an input that moves at every sample leaves a local minimum in each sample of delay."""
+        while draft.score < math.inf and ("delay", index) in draft.weights:
+            error, weights = DelayedError.at(draft, self.data)
+            place, lag = list(draft.weights).index(("delay", index)), max(math.floor(draft.delay(index)), 0)
+            delays = [(lag + move + 0.5) / draft.forms[index].unit for move in (-2, -1, 1, 2) if lag + move >= 0]
+            mse, delay = min((error.mse(np.r_[weights[:place], each, weights[place + 1 :]]), each) for each in delays)
+            moved = [draft.adding({("delay", index): delay})] * (mse < error.mse(weights))
+            if (better := self._best(draft, moved)) is draft:
+                break
+            draft = better
+        return draft
 
     def _from_a_moving_start(self, draft: Draft) -> Draft | None:
         """The draft with its first states estimated, if that fits far better and the inputs move later too."""
