@@ -66,6 +66,12 @@ def test_figures_of_several_outputs_keep_names_as_text(tmp_path):
     assert "&lt;b&gt;" in page and "<b>" not in page
 
 
+@pytest.mark.parametrize(("column", "unit"), [("Time (min)", "min"), ("t_ms", "ms"), ("t", "time units")])
+def test_a_time_column_may_name_its_unit(column, unit):
+    record = replace(lag_plant(np.random.default_rng(0).standard_normal(300))[0], time_name=column, step=0.5)
+    assert f" 6 {unit}, in whole" in describe(FittedModel.of([member(LINEAR, record, y=[1], u=[13])], record)).summary
+
+
 def test_spare_lags_do_not_hide_the_dead_time():
     record, _ = lag_plant(np.random.default_rng(0).standard_normal(1000), noise=0.02)
     assert FittedModel.of([member(LINEAR, record, y=[1], u=list(range(20)))], record).linearize().dead_time == 12

@@ -13,6 +13,7 @@ from sysid_cli.core.record import Array
 from sysid_cli.fitted.control.linearization import Z95, Linearization
 from sysid_cli.fitted.control.spectrum import MeasuredResponse
 from sysid_cli.fitted.control.static_curve import is_linear, static_curve
+from sysid_cli.fitted.control.wording import singular
 from sysid_cli.report.drawing import COLOURS, ReportFigure, add_legend, grid
 from sysid_cli.report.escaping import for_plot
 
@@ -56,7 +57,7 @@ def _step(linear: Linearization, unit: str) -> ReportFigure:
 def _bode(linear: Linearization, unit: str, measured: MeasuredResponse | None) -> Iterator[ReportFigure]:
     omega, *arrays = linear.frequency_response()
     response, magnitude_error, phase_error = (_as_matrices(linear, each) for each in arrays)
-    z, x_label = np.exp(1j * omega * linear.dt), f"Frequency (rad/{unit.removesuffix('s') or unit})"
+    z, x_label = np.exp(1j * omega * linear.dt), f"Frequency (rad/{singular(unit)})"
     others = [(member.equations.response(z), member.dead_time) for member in _others(linear)]
     if linear.is_single:
         figure, axes = grid(2, 1, 2.1, sharex=True)
@@ -125,7 +126,7 @@ def _poles(linear: Linearization, unit: str) -> ReportFigure:
     disc.set(aspect="equal", xlim=(-reach, reach), ylim=(-reach, reach), xlabel="Re z", ylabel="Im z")
     plane.axvline(0, color="#555555", linewidth=0.7)
     plane.axhline(0, color="#555555", linewidth=0.4)
-    per = unit.removesuffix("s") or unit
+    per = singular(unit)
     plane.set(xlabel=f"Re s (1/{per})", ylabel=f"Im s (rad/{per})")
     plane.margins(x=0.08)
     height = max(1.15 * np.abs(plane.dataLim.intervaly).max(), 0.2 * np.ptp(plane.get_xlim()))

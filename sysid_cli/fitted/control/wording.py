@@ -1,6 +1,7 @@
 """A linearisation in words and numbers."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,11 +13,20 @@ from sysid_cli.fitted.control.roots import ON_CIRCLE
 from sysid_cli.fitted.saved import SavedModel
 
 MOST_ROOTS, MOST_PARAMETERS = 6, 40  # that are listed
+UNITS = {"ms": ("ms",), "s": ("s", "sec", "seconds"), "min": ("min", "minutes"), "h": ("h", "hours")}
 RISEN, SETTLED = 1 - math.exp(-1), 0.02  # as shares of the gain
 
 
 def time_unit(model: SavedModel) -> str:
-    return "samples" if not model.step else "s" if model.dated else "time units"
+    """A column of plain numbers may end its name with one, as `Time (min)` does."""
+    if not model.step or model.dated:
+        return "s" if model.step else "samples"
+    word = ["", *re.findall("[a-z]+", (model.time or "").lower())][-1]
+    return next((unit for unit, words in UNITS.items() if word in words), "time units")
+
+
+def singular(unit: str) -> str:
+    return unit if unit in UNITS else unit.removesuffix("s")
 
 
 def summary(model: SavedModel, linear: Linearization) -> str:
@@ -72,7 +82,7 @@ def _gain(linear: Linearization, unit: str) -> str:
     if linear.integrators:
         slope = _with_interval(linear.integral_gain, linear.standard_error(lambda each: each.integral_gain))
         power = f"^{linear.integrators}" * (linear.integrators > 1)
-        return f"infinite: it integrates, at {slope} {per} and per {unit.removesuffix('s') or 'second'}{power}"
+        return f"infinite: it integrates, at {slope} {per} and per {singular(unit)}{power}"
     text = f"{_with_interval(linear.gain, linear.standard_error(lambda each: each.gain))} {per}"
     text += "" if linear.is_stable else ", between steady states that it does not settle at"
     gains = [member.gain for member in linear.members]
