@@ -70,7 +70,7 @@ class Context:
         ]
 
 
-def single(family: Family, label: str, lags: Regressors, size: int, work: float, **settings: Any) -> Trial:
+def single(family: Family, label: str, lags: Regressors, size: int, work: float, /, **settings: Any) -> Trial:
     method = Method(SystemIdentifier.model_validate(settings), lags)
     return Trial((Candidate(family, label, method, size, family in (Family.ARX, Family.LINEAR)),), work + CALL)
 
