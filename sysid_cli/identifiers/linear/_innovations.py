@@ -15,7 +15,7 @@ from sysid_cli.core.system import Parameter
 from sysid_cli.estimation.prediction_error import Parametrisation
 from sysid_cli.identifiers.linear._signals import Signals
 from sysid_cli.identifiers.linear._system import LinearSystem
-from sysid_cli.identifiers.linear._training import radius
+from sysid_cli.identifiers.linear._training import Fit, radius
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class Innovations:
     signals: Signals
     delays: dict[str, int]
     order: int
+    lags: int  # of each signal, from which a run's first state is estimated
+    encoder: Array | None = None  # that state is this times [row, 1], standardised
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -48,10 +50,11 @@ class Innovations:
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
-        """The last outputs serve only the first state. B itself delays by one sample."""
+        """The inputs, of which B itself delays each by one sample; then the past; then the last errors."""
         inputs = [Column(name, max(delay - 1, 0), "input") for name, delay in self.delays.items()]
-        errors = [Column(name, 1, "error") for name in self.outputs]
-        return (*inputs, *(Column(name, 1, "output") for name in self.outputs), *errors)
+        newest = [*(Column(name, 0, "output") for name in self.outputs), *inputs]
+        past = [column._replace(lag=column.lag + lag) for lag in range(1, self.lags + 1) for column in newest]
+        return (*inputs, *past, *(Column(name, 1, "error") for name in self.outputs))
 
     @cached_property
     def free(self) -> Any:
@@ -72,17 +75,22 @@ class Innovations:
         return radius(a - k @ c)
 
     def system(self, values: Array) -> SubspaceSystem:
-        means, count, order = self.signals.means, len(self.outputs), self.order
+        means, order = self.signals.means, self.order
         origin = [means[each.signal] * (each.role != "error") for each in self.columns]
         origin += [means[name] for name in self.outputs]
         matrix = self._laid_out(values, values[:, :order] @ self.split(values)[2])
         system = SubspaceSystem.of(self.columns, self.outputs, matrix, self._entries, np.array(origin))
-        # The first state is where the predictor settles if the last outputs and the inputs are held. Unlike the
-        # plant's own steady state, that exists for an integrator too.
-        a, c, k = self.split(values)
-        driving = values[count:, order:-count] - k @ values[:count, order:-count]
-        held = np.hstack([driving[:, :-1], k, 0 * k, driving[:, -1:]]) / self._units[1][order:]
-        return replace(system, start=np.linalg.solve((1 + 1e-13) * np.eye(order) - a + k @ c, held))
+        return system if self.encoder is None else replace(system, start=self.encoder / self._units[1][order:])
+
+    def realigned(self, fit: Fit) -> Self:
+        """Training changes what the states mean, so the encoder is fitted again to those of the trained model."""
+        rollout = fit.error.rollout(fit.weights)
+        origin = self.system(self.free * 0.0).origin[: len(self.columns)]
+        rows = np.column_stack([rollout.runs.x - origin, np.ones(len(rollout.runs))]) / self._units[1][self.order :]
+        known = ~np.isnan(rows).any(axis=1)
+        rows, states = rows[known], rollout.predictions_and_states()[1][known]
+        gram = rows.T @ rows + 1e-10 * len(rows) * np.eye(rows.shape[1])
+        return replace(self, encoder=np.linalg.solve(gram, rows.T @ states).T)
 
     def directions(self, values: Array, with_gain: bool) -> Array:
         """The changes of the values that are at right angles to every mere change of the state's basis and origin.
@@ -156,5 +164,6 @@ class Innovations:
     def _laid_out(self, values: Array, corrections: Array) -> Array:
         """The system's matrix, given [C; A]·K, for each of any leading axes."""
         constant = -len(self.outputs) - 1
-        parts = [values[..., :constant], 0 * corrections, corrections, values[..., constant, None]]
+        past = np.zeros((*values.shape[:-1], self.lags * len(self.signals.means)))
+        parts = [values[..., :constant], past, corrections, values[..., constant, None]]
         return np.asarray(np.concatenate(parts, axis=-1) * self._units[0][:, None] / self._units[1])

@@ -131,6 +131,6 @@ def _best_of_one(
     shares = np.square(np.linalg.cholesky(left[windows[:, :, None], windows[:, None]])[:, -1])
     variances = shares[:, ::-1].cumsum(axis=1)[:, ::-1][:, counts]
     scores = moments.rows * np.log(variances + FLOOR) + penalty * np.array(counts)
-    scores[1:] += min(2 * math.log(len(firsts)), math.log(moments.rows) / 2)  # the best of many delays is partly luck
+    scores += 2 * np.log1p(np.arange(len(firsts)))[:, None]  # the best of many delays is partly luck
     first, count = divmod(int(scores.argmin()), len(counts))
     return range(firsts[first], firsts[first] + counts[count])

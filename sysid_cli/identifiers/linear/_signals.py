@@ -14,6 +14,7 @@ from sysid_cli.core.lags import Column, Regressors
 from sysid_cli.core.record import Array, Indices, Record
 from sysid_cli.estimation.scaling import moments_of
 from sysid_cli.identifiers.linear._moments import Choice, Moments, best_lags
+from sysid_cli.identifiers.linear._training import Initial
 
 Auto = Literal["auto"]
 Delay = Annotated[int, Field(ge=0, le=10_000)]
@@ -119,6 +120,10 @@ class Signals:
     def firsts(self) -> dict[str, range]:
         """The delays of each input that the rows allow to be searched."""
         return {name: each[: self.span // 6 + 2] for name, each in self.delays.items()}
+
+    def first_state(self, initial: Initial) -> Initial:
+        """A step among the first rows cannot be told from a first state."""
+        return "steady" if self.steady and initial == "auto" else initial
 
     def with_history(self, rows: int) -> Record:
         return self.record.padded(rows) if self.steady else self.record

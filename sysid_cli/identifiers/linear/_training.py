@@ -24,6 +24,7 @@ INITIAL = (
 EPOCHS = 60
 CLOSE = 0.05  # in χ²: a step that is this short leaves the weights within a small part of a standard error
 MOST_FIRST_STATES = 200  # that are estimated, over all recordings
+STATE_PENALTY = 3.0  # for each of those. Only a recording's first rows tell it, so this does not grow with the rows.
 NOISE_FREE = 1e-20  # a scaled MSE below which no model is better than another
 SINGULAR = 1e-13  # an eigenvalue of the curvature, with a unit diagonal, that is only rounding
 
@@ -103,11 +104,11 @@ class Trainer:
         if initial == "steady":
             return steady
         if states > min(MOST_FIRST_STATES, rows // 4):
-            return self.best([steady, self.descend(error)])
+            return best_fit([steady, self.descend(error)], self.coloured)
         # A steady start cannot hold an integrator, and then its fit is no place to go on from.
         if steady.error.mse(steady.weights) < replace(steady.error, system=system).mse(error.start()):
             error = starting_at(steady.error, steady.own)
-        return self.best([steady, self.descend(error, estimate_starts=True)])
+        return best_fit([steady, self.descend(error, estimate_starts=True)], self.coloured)
 
     def descend(self, error: PredictionError, estimate_starts: bool = False) -> Fit:
         watched = _Watched(self.is_stable, len(error.start()), self.damping, estimate_starts)
@@ -115,17 +116,21 @@ class Trainer:
         trained = replace(training, estimate_starts=estimate_starts).run(error)
         return Fit(trained.error, trained.weights, watched.curvature)
 
-    def best(self, fits: Sequence[Fit]) -> Fit:
-        """By the Bayesian information criterion, on the rows that all of them predict."""
-        if len(fits) == 1:
-            return fits[0]
-        common = np.all([fit.error.runs.scored.all(axis=1) for fit in fits], axis=0)
-        rows, scores = int(common.sum()), []
-        for fit in fits:
-            errors = (fit.error.errors(fit.weights) * fit.error.scales / fits[0].error.scales)[common]
-            variances = [_innovation_variance(each, 10 * self.coloured) for each in errors.T]
-            scores.append(rows * np.log(np.add(variances, NOISE_FREE)).sum() + len(fit.weights) * math.log(rows))
-        return fits[int(np.argmin(scores))]
+
+def best_fit(fits: Sequence[Fit], coloured: bool) -> Fit:
+    """By the Bayesian information criterion, on the rows that all of them predict."""
+    if len(fits) == 1:
+        return fits[0]
+    last = slice(-min(len(fit.error.runs) for fit in fits), None)
+    common = np.all([fit.error.runs.scored[last].all(axis=1) for fit in fits], axis=0)
+    rows, scores = int(common.sum()), []
+    for fit in fits:
+        errors = (fit.error.errors(fit.weights) * fit.error.scales / fits[0].error.scales)[last][common]
+        variances = [_innovation_variance(each, 10 * coloured) for each in errors.T]
+        penalty = len(fit.own) * math.log(rows) + (len(fit.weights) - len(fit.own)) * STATE_PENALTY
+        penalty /= max(1 - (len(fit.weights) + 1) / errors.size, 1e-3)  # few rows are easily overfitted
+        scores.append(rows * np.log(np.add(variances, NOISE_FREE)).sum() + penalty)
+    return fits[int(np.argmin(scores))]
 
 
 def starting_at(error: PredictionError, weights: Array) -> PredictionError:

@@ -6,7 +6,8 @@ contributes most. No step takes future inputs to be independent of the noise, so
 
 import math
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from itertools import takewhile
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -15,15 +16,16 @@ from sysid_cli.core.errors import InputError
 from sysid_cli.core.lags import Column
 from sysid_cli.core.record import Array, Record
 from sysid_cli.core.runs import Runs
-from sysid_cli.estimation.prediction_error import PredictionError
+from sysid_cli.estimation.prediction_error import Parametrisation, PredictionError
 from sysid_cli.identifiers.linear._innovations import Innovations, SubspaceSystem
 from sysid_cli.identifiers.linear._moments import FLOOR, RIDGE
 from sysid_cli.identifiers.linear._signals import LONG_LAGS, Auto, LinearIdentifier, Signals
-from sysid_cli.identifiers.linear._training import INITIAL, Initial, Trainer, radius
+from sysid_cli.identifiers.linear._training import INITIAL, Fit, Initial, Trainer, best_fit, radius
 
 MOST_ORDER, MOST_AUTOMATIC = 40, 20
 MOST_PAST = 2000  # lags times signals
 PATIENCE = 3  # orders without a better criterion, after which the search ends
+CLOSE = 0.15  # in the logarithm of the errors' variance: about what training can make up
 STABLE = 0.999  # the largest pole that a free run starts from
 
 
@@ -51,35 +53,56 @@ class Subspace(LinearIdentifier):
             signals.check_excitation(name, None)
         delays = {name: min(each[name] for each in signals.likely_delays.values()) for name in signals.delays}
         states = _States(signals, delays, order, self.given("past"))
-        form, values = states.model(order) if order else _best_order(states)
+        orders = [order] if order else _likely_orders(states)
         if self.refine == "none":
+            form, values = states.model(orders[0])
             system = replace(form.system(values), estimates=form.parameters(values, np.full(values.shape, np.nan)))
         else:
-            system = self._refined(form, values, states.deviations)
+            system = self._refined(states, orders)
         return replace(system, singular_values=states.singular_values[: 2 * MOST_ORDER])
 
     def load(self, columns: tuple[Column, ...], outputs: tuple[str, ...], state: dict[str, Any]) -> SubspaceSystem:
         return SubspaceSystem.from_state(columns, outputs, state)
 
-    def _refined(self, form: Innovations, values: Array, deviations: Array) -> SubspaceSystem:
+    def _trained(self, states: "_States", order: int) -> "_Trained":
+        form, values = states.model(order)
         simulating, poles = self.refine == "simulation", form.split(values)[0]
         if simulating and radius(poles) >= 1:
             poles *= STABLE / radius(poles)
-        error, directions = _error(form, values, deviations), form.directions(values, with_gain=not simulating)
+        directions = form.directions(values, with_gain=not simulating)
 
         def is_stable(weights: Array) -> bool:
             moved = values + directions @ weights
             return (radius(form.split(moved)[0]) if simulating else form.predictor_radius(moved)) < 1
 
         trainer = Trainer(is_stable, "free" if simulating else 1, coloured=simulating)
-        fit = trainer.fit(replace(error, parametrisation=form.parametrisation(values, directions)), self.initial)
-        trained, spread = values + directions @ fit.own, fit.covariance()
+        error = _error(form, values, states.deviations, form.parametrisation(values, directions))
+        fit = trainer.fit(error, states.signals.first_state(self.initial))
+        return _Trained(form, values + directions @ fit.own, directions, fit)
+
+    def _refined(self, states: "_States", orders: list[int]) -> SubspaceSystem:
+        """The orders fall, and are tried for as long as the trained models get better."""
+        best, simulating = self._trained(states, orders[0]), self.refine == "simulation"
+        for order in orders[1:]:
+            lower = self._trained(states, order)
+            if best_fit([best.fit, lower.fit], simulating) is best.fit:
+                break
+            best = lower
+        form, trained, directions, fit = best
+        form, spread, deviations = form.realigned(fit), fit.covariance(), states.deviations
         errors = np.sqrt(np.abs((directions @ spread * directions).sum(axis=2)))
         if simulating:
             trained, form.split(errors)[2][:] = _with_trained_gain(form, trained, deviations), np.nan
         slopes = form.parametrisation(trained, directions).jacobian(0 * fit.own)
         estimates = form.parameters(trained, errors)
         return replace(form.system(trained), theta_covariance=slopes @ spread @ slopes.T, estimates=estimates)
+
+
+class _Trained(NamedTuple):
+    form: Innovations
+    values: Array
+    directions: Array  # in which its weights moved the values
+    fit: Fit
 
 
 class _States:
@@ -96,11 +119,13 @@ class _States:
         moments = signals.moments({name: max(delay - 1, 0) for name, delay in delays.items()}, reach)
         if moments.rows <= (past or least) * width + width:
             raise InputError(f"{moments.rows} rows are too few for {past or least} lags. Lower `order` or `past`.")
+        if count > 1 and np.linalg.eigvalsh(moments.covariance[:count, :count])[0] < FLOOR:
+            raise InputError("one output is a fixed combination of the others, and adds nothing. Leave it out.")
         self.direct = [place for place, delay in enumerate(delays.values(), count) if delay == 0]
         if not past:
             best = moments.long_order(range(count), [range(1, reach + 1)] * width, self.direct)
             past = min(max(best, 2 * least), reach)
-        size = (past + 1) * width
+        self.past, size = past, (past + 1) * width
         weights, noise = moments.regress(range(count), [*range(width, size), *self.direct])
         self.noise = noise + FLOOR * np.eye(count)
         self.deviations, self.rows = np.sqrt(self.noise.diagonal()), moments.rows
@@ -117,17 +142,19 @@ class _States:
         self.products = np.outer(means, means)  # of the lags and a constant, not centred
         self.products[:size, :size] += moments.covariance[:size, :size]
 
-    def model(self, order: int) -> tuple[Innovations, Array]:
+    def model(self, order: int, lags: int | None = None) -> tuple[Innovations, Array]:
         """Each signal here is a combination of the lags, so the two regressions need no pass over the rows."""
-        form = Innovations(self.signals, self.delays, order)
-        count, width, each = len(form.outputs), len(self.signals.means), np.eye(len(self.products))
+        count, width, each = len(self.deviations), len(self.signals.means), np.eye(len(self.products))
+        lags = lags or min(math.ceil(order / count), self.past)
+        form = Innovations(self.signals, self.delays, order, lags)
         state, following = self.encoder[:order] @ each[width:-1], self.encoder[:order] @ each[: -width - 1]
         regressors, values = np.vstack([state, each[count:width], each[-1:]]), np.zeros(form.free.shape)
         used = np.flatnonzero(form.free[0])
         values[:count, used] = self._regress(each[:count], regressors[used])
         errors = each[:count] - values[:count, :-count] @ regressors
         values[count:] = self._regress(following, np.vstack([regressors, errors]))
-        return form, _with_stable_predictor(form, values, self.noise)
+        row = np.vstack([each[count : (lags + 1) * width], 0 * each[:count], each[-1:]])
+        return replace(form, encoder=self._regress(state, row)), _with_stable_predictor(form, values, self.noise)
 
     def _regress(self, targets: Array, regressors: Array) -> Array:
         weighted = regressors @ self.products
@@ -135,13 +162,13 @@ class _States:
         return np.asarray(np.linalg.solve(gram, weighted @ targets.T).T, float)
 
 
-def _best_order(states: _States) -> tuple[Innovations, Array]:
-    """By the Bayesian information criterion, on each model's own one-step errors."""
-    count, width, models, scores = len(states.deviations), len(states.signals.means), [], list[float]()
+def _likely_orders(states: _States) -> list[int]:
+    """The best by the Bayesian information criterion on one-step errors, then lower ones that training may make so."""
+    count, width, spreads, scores = len(states.deviations), len(states.signals.means), [], list[float]()
     most = min(MOST_AUTOMATIC, len(states.singular_values), max(states.rows * count // (4 * (width + count)), 1))
     error = None
     for order in range(1, most + 1):
-        form, values = states.model(order)
+        form, values = states.model(order, lags=1)
         error = replace(error, system=form.system(values)) if error else _error(form, values, np.ones(count))
         one_step = replace(error, runs=error.runs.restarted(1))
         # Each run's first errors come from its first state, and not from the order.
@@ -149,17 +176,20 @@ def _best_order(states: _States) -> tuple[Innovations, Array]:
         errors = one_step.errors(error.system.theta)[settled]
         spread = np.linalg.slogdet(errors.T @ errors / len(errors) + FLOOR * np.eye(count))[1]
         scores.append(len(errors) * spread + order * (width + count) * math.log(len(errors)))
-        models.append((form, values))
+        spreads.append(spread)
         if order - 1 - np.argmin(scores) >= PATIENCE:
             break
-    return models[int(np.argmin(scores))]
+    best = 1 + int(np.argmin(scores))
+    return list(takewhile(lambda order: spreads[order - 1] < spreads[best - 1] + CLOSE, range(best, 0, -1)))
 
 
-def _error(form: Innovations, values: Array, deviations: Array) -> PredictionError:
+def _error(
+    form: Innovations, values: Array, deviations: Array, weights: Parametrisation | None = None
+) -> PredictionError:
     system, signals = form.system(values), form.signals
     runs = Runs.of(system, signals.with_history(max(column.lag for column in system.columns)))
     relative = np.maximum(deviations / deviations.max(), 0.1)
-    return PredictionError.of(system, runs, relative * [signals.scales[name] for name in form.outputs])
+    return PredictionError.of(system, runs, relative * [signals.scales[name] for name in form.outputs], weights)
 
 
 def _with_stable_predictor(form: Innovations, values: Array, noise: Array) -> Array:
@@ -178,6 +208,6 @@ def _with_stable_predictor(form: Innovations, values: Array, noise: Array) -> Ar
 def _with_trained_gain(form: Innovations, values: Array, deviations: Array) -> Array:
     """A free run does not show K, so that is trained afterwards on one-step error, with all else held."""
     values, directions = _with_stable_predictor(form, values, np.diag(deviations**2)), form.gain_directions()
-    error = replace(_error(form, values, deviations), parametrisation=form.parametrisation(values, directions))
+    error = _error(form, values, deviations, form.parametrisation(values, directions))
     fit = Trainer(lambda weights: form.predictor_radius(values + directions @ weights) < 1).descend(error)
     return np.asarray(values + directions @ fit.own)

@@ -15,7 +15,7 @@ from sysid_cli.core.runs import Runs
 from sysid_cli.estimation.prediction_error import Parametrisation, PredictionError
 from sysid_cli.identifiers.linear._signals import Auto, LinearIdentifier, Signals
 from sysid_cli.identifiers.linear._system import LinearSystem
-from sysid_cli.identifiers.linear._training import Initial, Trainer
+from sysid_cli.identifiers.linear._training import Initial, Trainer, best_fit
 from sysid_cli.identifiers.linear.polynomial._structure import Realisation, Structure
 
 Order = Annotated[int, Field(ge=0, le=1000)]
@@ -66,14 +66,14 @@ class PolynomialIdentifier(LinearIdentifier):
             trainer = Trainer(structure.is_stable, damping=self.damping, coloured=self.coloured)
             try:
                 error = PredictionError.of(system, runs, np.array([signals.scales[output]]), parametrisation)
-                fit = trainer.fit(error, self.first_state())
+                fit = trainer.fit(error, signals.first_state(self.first_state()))
                 _check_determined(fit.undetermined(structure.names(signals)))
                 fits[structure] = fit
             except InputError as refusal:
                 refusals.append(refusal)
         if not fits:
             raise refusals[-1]
-        best = trainer.best(list(fits.values()))
+        best = best_fit(list(fits.values()), self.coloured)
         return next(structure for structure, fit in fits.items() if fit is best), best.own, best.covariance()
 
 

@@ -63,7 +63,9 @@ class RatioIdentifier(PolynomialIdentifier):
         delays, orders = {}, {}
         for name, allowed in signals.firsts.items():
             likely = signals.likely_delays[output][name]
-            delays[name] = range(max(likely - NEARBY, allowed.start), min(likely + NEARBY + 1, allowed.stop))
+            # The first samples of a smooth response are lost in noise, so an ARX model's delay is often too long.
+            earliest = likely - NEARBY - min(likely // 4, signals.most(LONG_LAGS) // 3)
+            delays[name] = range(max(earliest, allowed.start), min(likely + NEARBY + 1, allowed.stop))
             nb, nf = self.given("nb", name), self.given("nf", name)
             signals.check_excitation(name, None if nb is None or nf is None else nb + nf)
             poles = counts(nf, 1, signals.most(MOST_POLES))
@@ -100,7 +102,7 @@ def _long_model(signals: Signals, output: str, delays: dict[str, range]) -> tupl
             delays
         )
 
-    order = min(moments.long_order([target], lags(most)) + 2 * NEARBY, most)
+    order = min(moments.long_order([target], lags(most)) + max(2 * NEARBY, *map(len, delays.values())), most)
     places = moments.places(lags(order))
     weights, variance = moments.regress([target], places)
     spread = np.linalg.inv(moments.among(places)) * (abs(variance.item()) + FLOOR) / moments.rows
