@@ -1,7 +1,7 @@
 """Linear models against SIPPY and jax-sysid. Both sides are told the true orders, and fit the same rows.
 
-Each check compares the free-run RMSE on a fresh noisy record. Except with `refine: none`, our time includes an offset,
-the first state and the covariance.
+The signals have unknown offsets, so the peers get them less their means. Each check compares the free-run RMSE on a
+fresh noisy record. Except with `refine: none`, our time includes the first state and the covariance.
 """
 
 import contextlib
@@ -22,6 +22,7 @@ from sysid_cli.core.rollout import simulate
 
 POLES = [0.85 * np.exp(0.45j), 0.7 * np.exp(0.9j), 0.9 * np.exp(0.2j)]  # a pair for each output
 C, D, NOISE = [1, 0.5], [1, -0.8], 0.3
+INPUT_LEVEL, OUTPUT_LEVEL = 2.0, 20.0
 TEST_ROWS, SETTLED = 5000, 100
 ORDERS = {
     "armax": {"na": 2, "nb": 2, "nc": 1},
@@ -46,8 +47,8 @@ class Case(NamedTuple):
                 noise = {"oe": ([1], [1]), "bj": (C, D)}.get(kind, (C, a))
                 y[:, i] = sum(lfilter(b, a, each) for b, each in zip(numerators[i], u, strict=True))
                 y[:, i] += lfilter(*noise, NOISE * e[i])
-            inputs = {f"u{j}": each for j, each in enumerate(u)}
-            records.append(Record(y, inputs, tuple(f"y{i}" for i in range(self.size))))
+            inputs = {f"u{j}": INPUT_LEVEL + each for j, each in enumerate(u)}
+            records.append(Record(OUTPUT_LEVEL + y, inputs, tuple(f"y{i}" for i in range(self.size))))
         return records
 
 
@@ -76,14 +77,19 @@ def race(case: Case, options: dict[str, Any], peer: str, theirs: Callable[[Recor
         return identifier.identify(train, columns, np.random.default_rng(0))
 
     our_error = rmse(simulate(ours(), test, range(len(test))).y, test)
+    means = {name: each.mean() for name, each in train.inputs.items()}
+    centred = Record(
+        train.y - train.y.mean(axis=0), {name: train.inputs[name] - means[name] for name in means}, train.outputs
+    )
     with contextlib.redirect_stdout(io.StringIO()):
         started = time.perf_counter()
-        simulator = theirs(train)
+        simulator = theirs(centred)
         their_time = time.perf_counter() - started
         if their_time < 2:  # short enough for a warm-up to matter
-            their_time = fastest(lambda: theirs(train), seconds=0.3, repeats=1)[0]
+            their_time = fastest(lambda: theirs(centred), seconds=0.3, repeats=1)[0]
         our_time = fastest(ours, seconds=0.3)[0]
-    check = f"test RMSE {our_error:.4g} against {rmse(simulator(inputs_of(test)), test):.4g}"
+    their_error = rmse(train.y.mean(axis=0) + simulator(inputs_of(test) - list(means.values())), test)
+    check = f"test RMSE {our_error:.4g} against {their_error:.4g}"
     refined = f", `refine: {options['refine']}`" if "refine" in options else ""
     return Row(f"`{options['kind']}`{refined}, {case.name}", peer, our_time, their_time, goal, check)
 

@@ -73,6 +73,13 @@ class Plant(Kind):
         """The output when `noise` enters the plant's equation. Only a plant with feedback must say how."""
         return truth.output + noise
 
+    def has_controller(self) -> bool:
+        return False
+
+    def in_closed_loop(self, inputs: dict[str, Array], disturbance: Array) -> dict[str, Array]:
+        """What its inputs become when its controller adds to them, and this is added to its output."""
+        return inputs
+
     def undisturbed(self, inputs: dict[str, Array], truth: Truth, noise: Array, y: Array, starts: Indices) -> Array:
         """What an exact model predicts of the disturbed output `y`, if it runs on its own from each of the `starts`.
 

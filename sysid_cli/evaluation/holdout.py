@@ -9,7 +9,7 @@ from sysid_cli.core.interfaces import System, SystemIdentifier
 from sysid_cli.core.lags import Column, complete_rows, regressions
 from sysid_cli.core.record import Array, Indices, Table
 from sysid_cli.core.rollout import sane_range
-from sysid_cli.evaluation.model_tables import Subject
+from sysid_cli.evaluation.model_tables import Subject, system_tables
 from sysid_cli.evaluation.outcome import MAX_PREDICTIONS, Detail, Outcome, concatenate, described, stacked
 from sysid_cli.evaluation.scoring import Score, by_output, score
 from sysid_cli.evaluation.settings import Evaluation
@@ -74,6 +74,8 @@ def holdout(
     metrics["diverged_at"] = next(iter(blow_ups.values()), np.nan)
     if split.test.truth:
         metrics |= by_output({"noise_variance": np.ravel(split.test.truth.noise_variance)}, train.outputs)
+    if detail >= Detail.TABLES:
+        tables |= system_tables(system)
     if detail == Detail.ALL:
         tables |= stacked([_predictions(tests, index) for index in range(len(train.outputs))], train.outputs)
 

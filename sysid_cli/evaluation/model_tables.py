@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from sysid_cli.core.interfaces import Model, Plant
+from sysid_cli.core.interfaces import Model, Plant, System
 from sysid_cli.core.lags import Regression
 from sysid_cli.core.notation.equation import CONSTANT, Equation
 from sysid_cli.core.record import Array, Table
@@ -45,6 +45,14 @@ class HasRules(Protocol):
     def clusters(self) -> Ellipsoids | None: ...
 
 
+@runtime_checkable
+class HasSingularValues(Protocol):
+    singular_values: Array
+
+    @property
+    def order(self) -> int: ...
+
+
 class Subject(NamedTuple):
     """A model with its rows, and the plant if that is simulated."""
 
@@ -68,7 +76,10 @@ def tables_of(subject: Subject) -> dict[str, Table]:
         equation = model.equation()
         tables["terms"] = terms_table(equation)
         if true := _true_terms(equation, subject):
-            marks = [np.nan if term.name == CONSTANT else term.factors in true.of_plant for term in equation.terms]
+            marks = [
+                np.nan if term.name == CONSTANT or term.is_noise else term.factors in true.of_plant
+                for term in equation.terms
+            ]
             tables["terms"]["true"] = np.array(marks, float)
         tables["equations"] = {"text": np.array([equation.text()]), "latex": np.array([equation.latex()])}
         if (path := model.path) and len(path.sizes) > 1:
@@ -94,6 +105,14 @@ def details_of(subject: Subject) -> dict[str, Table]:
     return tables | subject.model.details(train)
 
 
+def system_tables(system: System) -> dict[str, Table]:
+    """Small ones, of all outputs together."""
+    if not isinstance(system, HasSingularValues):
+        return {}
+    states = np.arange(1, len(system.singular_values) + 1)
+    return {"singular_values": {"state": states, "value": system.singular_values, "kept": states <= system.order}}
+
+
 def terms_table(equation: Equation) -> Table:
     names: Table = {"term": np.array([term.name for term in equation.terms], str)}
     numbers = ("weight", "standard_error", "contribution")
@@ -107,7 +126,7 @@ class _TrueTerms(NamedTuple):
 
 def _true_terms(equation: Equation, subject: Subject) -> _TrueTerms | None:
     """None unless the model and the plant are both polynomials."""
-    chosen = {term.factors for term in equation.terms if term.name != CONSTANT}
+    chosen = {term.factors for term in equation.terms if term.name != CONSTANT and not term.is_noise}
     true = subject.plant.true_terms(subject.test.output) if subject.plant else None
     return None if true is None or None in chosen else _TrueTerms(chosen, true)
 

@@ -1,11 +1,15 @@
 """A linear plant with poles. With curves it is a Hammerstein, Wiener or Hammerstein-Wiener system."""
 
-import numpy as np
-from pydantic import Field
+from itertools import zip_longest
+from typing import Self
 
+import numpy as np
+from pydantic import Field, model_validator
+
+from sysid_cli.core.errors import OptionError
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Array, Truth
-from sysid_cli.data.filtering import Denominator, Numerator, divide, impulse_response
+from sysid_cli.data.filtering import MAX_RADIUS, Denominator, Numerator, convolve, divide, impulse_response
 from sysid_cli.plants._linear import CurvedPlant, through, with_norm
 
 
@@ -14,6 +18,28 @@ class TransferFunction(CurvedPlant):
 
     b: Numerator
     a: Denominator = Field(default=[1.0])
+
+    feedback: float = Field(
+        default=0.0, description="Closes the loop: u is the config's input less this gain times the noisy output."
+    )
+
+    @model_validator(mode="after")
+    def _check_loop(self) -> Self:
+        if self.feedback and (self.drift or self.input_curve or self.output_curve):
+            raise OptionError("needs a plant with no drift and no curves.", "feedback")
+        if self.feedback and (not (loop := self._loop())[0] or np.abs(np.roots(loop)).max(initial=0.0) > MAX_RADIUS):
+            raise OptionError("makes the loop unstable. Try a smaller gain.", "feedback")
+        return self
+
+    def has_controller(self) -> bool:
+        return bool(self.feedback)
+
+    def in_closed_loop(self, inputs: dict[str, Array], disturbance: Array) -> dict[str, Array]:
+        return {"u": divide(convolve(np.array(self.a), inputs["u"] - self.feedback * disturbance), self._loop())}
+
+    def _loop(self) -> list[float]:
+        """A + feedback·B."""
+        return [a + self.feedback * b for a, b in zip_longest(self.a, self.b, fillvalue=0.0)]
 
     def simulate(self, inputs: dict[str, Array], samples: int, rng: np.random.Generator) -> Truth:
         b, u = np.array(self.b), through(self.input_curve, inputs["u"], rng)

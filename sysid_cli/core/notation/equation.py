@@ -18,6 +18,7 @@ class Term(NamedTuple):
     contribution: float  # the share of the output's variance that it explains beyond the terms before it
     digits: int  # enough of the weight that rounding it is lost in the model's error
     factors: tuple[tuple[str, int], ...] | None = None  # of a plain product: each signal and lag, sorted
+    is_noise: bool = False  # it is a product that holds a past prediction error
 
 
 @dataclass(frozen=True)
@@ -78,4 +79,5 @@ def latex_name(column: Column) -> str:
     name = column.signal
     if not re.fullmatch("[A-Za-z]", name):
         name = rf"\text{{{for_latex(' '.join(name.split()))}}}"
-    return name + column.name.removeprefix(column.signal)
+    name = f"e_{{{name}}}" if column.role == "error" else name
+    return name + column.name[column.name.rindex("[") :]

@@ -163,6 +163,10 @@ class Scenario(Options):
         truth = self._plant.simulate(inputs, samples, self.rng(tuning, run, Draw.PLANT))
         variance = noise_as.noise_variance if noise_as else self.noise.variance_for(truth.output)
         noise = self.noise.draw(np.shape(truth.output), variance, self.rng(tuning, run, Draw.NOISE, part))
+        if self._plant.has_controller():
+            disturbed = self._plant.disturb(inputs, truth, noise) if self.noise.enters == "equation" else None
+            inputs = self._plant.in_closed_loop(inputs, noise if disturbed is None else disturbed - truth.output)
+            truth = self._plant.simulate(inputs, samples, self.rng(tuning, run, Draw.PLANT))
         if self.noise.enters == "equation" and np.any(variance):
             y = self._plant.disturb(inputs, truth, noise)
             undisturbed = partial(self._plant.undisturbed, inputs, truth, noise, y)

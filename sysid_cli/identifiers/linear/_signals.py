@@ -13,7 +13,7 @@ from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import Column, Regressors
 from sysid_cli.core.record import Array, Indices, Record
 from sysid_cli.estimation.scaling import moments_of
-from sysid_cli.identifiers.linear._moments import Choice, Moments, best_lags
+from sysid_cli.identifiers.linear._moments import FLOOR, Choice, Moments, best_lags
 from sysid_cli.identifiers.linear._training import Initial
 
 Auto = Literal["auto"]
@@ -22,6 +22,7 @@ Delay = Annotated[int, Field(ge=0, le=10_000)]
 ROWS_PER_WEIGHT = 5  # that an automatic order leaves
 FEWEST_ROWS = 8
 MOST_LAGS, LONG_LAGS, MOST_DELAY = 10, 30, 100  # that are searched: in a model, in its long ARX start, and as a delay
+AHEAD = 2  # future inputs in the test for feedback
 EXACT = 1e-6  # a signal is a function of others if they leave this share of what its own past leaves
 
 
@@ -31,7 +32,7 @@ class LinearIdentifier(SystemIdentifier):
     delay: Delay | dict[str, Delay] | Auto = Field(
         default="auto",
         description="The lag at which an input first acts, or one for each input by name. `auto` searches up to "
-        f"{MOST_DELAY}: from 1, or from 0 if the regressors hold that lag.",
+        f"{MOST_DELAY}: from 1, or from 0 if the regressors hold that lag and the data shows no feedback.",
     )
 
     def regressors(self, given: Regressors) -> Regressors:
@@ -99,6 +100,10 @@ class Signals:
         late = signals.ages[1:] > reach
         if any(not np.diff(values)[late].any() for values in record.inputs.values()):
             signals = replace(signals, steady=True)
+        # Under feedback the present input reveals the present noise, and a direct term would model the controller.
+        direct = [name for name, each in delays.items() if each[0] == 0 and len(each) > 1]
+        if controlled := signals.controlled(direct):
+            signals = replace(signals, delays=delays | {name: delays[name][1:] for name in controlled})
         signals.check_inputs()
         return signals
 
@@ -161,6 +166,31 @@ class Signals:
             lags = best_lags(moments, target, past + inputs)[len(outputs) :]
             delays[output] = {name: shifts[name] + each.start for name, each in zip(shifts, lags, strict=True)}
         return delays
+
+    def controlled(self, inputs: list[str]) -> list[str]:
+        """Those whose future says something about the outputs that the past does not (Sims, 1972)."""
+        if not inputs or self.span < 4 * FEWEST_ROWS:
+            return []
+        moments, count, names = (
+            self.moments({}, AHEAD + self.most(MOST_LAGS)),
+            len(self.record.outputs),
+            list(self.means),
+        )
+        now = AHEAD * moments.signals
+        outputs, known = range(now, now + count), list(range(now + count, len(moments.means)))
+
+        def misfit(places: list[int]) -> float:
+            spread = moments.regress(outputs, places)[1] + FLOOR * np.eye(count)
+            return float((moments.rows - len(known)) * np.linalg.slogdet(spread)[1])
+
+        found, present = [], misfit(known)
+        for name in inputs:
+            future = present - misfit([*known, *range(names.index(name), now, moments.signals)])
+            direct = misfit([place for place in known if place != now + names.index(name)]) - present
+            # The first bound is about the 1% point of χ². The second keeps such chance from costing a plain direct term.
+            if future > max(2 * AHEAD * count + 5, direct / 100):
+                found.append(name)
+        return found
 
     @cached_property
     def _nearby(self) -> Moments:

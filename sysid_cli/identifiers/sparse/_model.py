@@ -95,7 +95,8 @@ class SparseModel(Model):
             weight, error, contribution, precision = numbers
             digits = math.ceil(math.log10(max(abs(weight) / precision, 100.0))) + 1
             product = factors[len(terms)] if len(terms) < len(factors) else None
-            terms.append(Term(name, latex_form, weight, error, contribution, min(digits, 17), product))
+            is_noise = bool(product) and any(self.columns[i].role == "error" for i in products[len(terms)])
+            terms.append(Term(name, latex_form, weight, error, contribution, min(digits, 17), product, is_noise))
         legends = self.terms.legend(text), self.terms.legend(latex, True)
         return Equation(self.output, terms if self.constant else terms[:-1], *legends, self.limits)
 

@@ -17,6 +17,7 @@ from sysid_cli.core.record import Record
 from sysid_cli.estimation.scaling import Margin, limits_of
 from sysid_cli.estimation.training import Horizon, Training
 from sysid_cli.identifiers.sparse._model import Path, SparseModel
+from sysid_cli.identifiers.sparse._noise import with_errors, with_noise_terms
 from sysid_cli.identifiers.sparse._pool import Pool, pool_memory
 from sysid_cli.identifiers.sparse._refinement import narx_of, refined
 from sysid_cli.identifiers.sparse._selection import PathStep, StepRule, select
@@ -40,6 +41,14 @@ class PoolIdentifier(Identifier):
     )
     refine_epochs: int = Field(default=30, ge=1, description="The most epochs in each stage of that training.")
 
+    noise_lags: int = Field(
+        default=0,
+        ge=0,
+        le=50,
+        description="Add so many past prediction errors to the regressors (NARMAX), so that coloured noise biases "
+        "neither the terms nor their weights. The weights are then trained on one-step error.",
+    )
+
     extra_metrics = ("recovered",)
 
     @abstractmethod
@@ -52,6 +61,9 @@ class PoolIdentifier(Identifier):
         return self.choose(train)
 
     def identify(self, train: Record, columns: tuple[Column, ...], rng: np.random.Generator) -> Narx:
+        if self.noise_lags:
+            columns = with_errors(columns, train.outputs, self.noise_lags)
+            return self.finished(with_noise_terms(lambda rows: self.fit(rows, rng), train, columns), train)
         return self.finished([self.fit(rows, rng) for rows in regressions(train, columns)], train)
 
     def finished(self, models: Sequence[SparseModel], train: Record, errors: bool = True) -> Narx:
