@@ -1,4 +1,4 @@
-"""Linear models against SIPPY and jax-sysid. Both sides are told the true orders, and fit the same rows.
+"""Linear models against SIPPY, jax-sysid and SciPy. Both sides are told the true orders, and fit the same rows.
 
 The signals have unknown offsets, so the peers get them less their means. Each check compares the free-run RMSE on a
 fresh noisy record. Except with `refine: none`, our time includes the first state and the covariance.
@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import least_squares
 from scipy.signal import dlsim, lfilter
 from sippy_unipi import system_identification
 
@@ -39,6 +40,8 @@ class Case(NamedTuple):
     def records(self, kind: str) -> list[Record]:
         """One to fit and one to test on, both from rest, with the noise that this kind of model assumes."""
         rng, records = np.random.default_rng(0), []
+        if kind == "process":
+            return self._plant_tests(rng)
         numerators = rng.uniform(0.3, 1, (self.size, self.size, 3)) * [0, 1, 0.5]
         for rows in (self.rows, TEST_ROWS):
             (u, e), y = rng.standard_normal((2, self.size, rows)), np.empty((rows, self.size))
@@ -51,27 +54,41 @@ class Case(NamedTuple):
             records.append(Record(OUTPUT_LEVEL + y, inputs, tuple(f"y{i}" for i in range(self.size))))
         return records
 
+    def _plant_tests(self, rng: np.random.Generator) -> list[Record]:
+        """Steps every 100 rows, through a gain, a lag and a dead time for each output and input."""
+        channels, records = rng.uniform([0.5, 10, 2], [2, 50, 15], (self.size, self.size, 3)), []
+        for rows in (self.rows, TEST_ROWS):
+            u = np.repeat(rng.standard_normal((rows // 100, self.size)), 100, axis=0)
+            u -= u[0]
+            y = np.column_stack([lags_and_delays(own, u) for own in channels])
+            y += OUTPUT_LEVEL + 0.1 * NOISE * rng.standard_normal(y.shape)
+            inputs = {f"u{j}": INPUT_LEVEL + each for j, each in enumerate(u.T)}
+            records.append(Record(y, inputs, tuple(f"y{i}" for i in range(self.size))))
+        return records
+
 
 CASES = [Case("one output, 500 rows", 1, 500), Case("3 x 3, 5,000 rows", 3, 5000)]
 
 
 def measure() -> Iterator[Row]:
     for case in CASES:
-        options = {"kind": "subspace", "order": 2 * case.size}
+        options = {"kind": "subspace", "order": 2 * case.size, "delay": 1}
         yield race(case, options | {"refine": "none"}, named("sippy_unipi", "N4SID"), n4sid, 5)
         for kind, orders in ORDERS.items():
             for mode in ["ILLS", "OPT"] if kind == "armax" else ["OPT"]:
                 peer = named("sippy_unipi", f"{kind.upper()}, {mode}")
-                yield race(case, {"kind": kind, **orders}, peer, polynomials(kind, mode), 20)
+                yield race(case, {"kind": kind, "delay": 1, **orders}, peer, polynomials(kind, mode), 20)
         yield race(case, options | {"refine": "simulation"}, named("jax-sysid", "LinearModel"), jax_linear, 5)
+        first_order = {"kind": "process", "order": 1, "integrator": False, "noise": 0, "start": "steady"}
+        yield race(case, first_order, named("scipy", "least_squares on lfilter"), scipy_process, 5)
 
 
 Simulator = Callable[[Array], Array]
 
 
 def race(case: Case, options: dict[str, Any], peer: str, theirs: Callable[[Record], Simulator], goal: float) -> Row:
-    (train, test), identifier = case.records(options["kind"]), SystemIdentifier.model_validate(options | {"delay": 1})
-    columns = Regressors(y=[1], u=[1]).columns(train)
+    (train, test), identifier = case.records(options["kind"]), SystemIdentifier.model_validate(options)
+    columns = identifier.regressors(Regressors(y=[1], u=[1])).columns(train)
 
     def ours() -> System:
         return identifier.identify(train, columns, np.random.default_rng(0))
@@ -122,6 +139,30 @@ def polynomials(kind: str, mode: str) -> Callable[[Record], Simulator]:
         return lambda u: np.column_stack([sum(response(i, j, u) for j in each) for i in each])
 
     return fit
+
+
+def lags_and_delays(channels: Array, u: Array) -> Array:
+    """The exact response from rest to held inputs, given a gain, a time constant and a dead time for each."""
+    y = np.zeros(len(u))
+    for (gain, lag, delay), each in zip(channels, u.T, strict=True):
+        whole, part = divmod(delay, 1)
+        pole, split = np.exp(-1 / lag), np.exp((part - 1) / lag)
+        y[int(whole) :] += lfilter([0, gain * (1 - split), gain * (split - pole)], [1, -pole], each)[
+            : len(y) - int(whole)
+        ]
+    return y
+
+
+def scipy_process(train: Record) -> Simulator:
+    """What an engineer would write: one fit for each output, from one rough guess."""
+    u, count = inputs_of(train), len(train.inputs)
+    guess, lowest = np.array([0, *[1, 20, 5] * count], float), [-np.inf, *[-np.inf, 0.1, 0] * count]
+
+    def response(weights: Array, inputs: Array) -> Array:
+        return weights[0] + lags_and_delays(weights[1:].reshape(-1, 3), inputs - u[0])
+
+    fits = [least_squares(lambda w, y=y: response(w, u) - y, guess, bounds=(lowest, np.inf)).x for y in train.y.T]
+    return lambda inputs: np.column_stack([response(weights, inputs) for weights in fits])
 
 
 def jax_linear(train: Record) -> Simulator:

@@ -95,6 +95,11 @@ class Signals:
                 )
             means[name], scales[name] = moments_of(values, False)
         signals = cls(record, means, scales, delays, steady)
+        for name, each in delays.items():
+            if each[0] >= signals.span:
+                raise InputError(
+                    f"a delay of {each[0]} keeps '{name}' from acting within {signals.span} unbroken rows."
+                )
         # A step among the first rows would be lost with the rows that lack their lags.
         reach = signals.most(LONG_LAGS) + max((each[-1] for each in signals.firsts.values()), default=0)
         late = signals.ages[1:] > reach
@@ -187,7 +192,7 @@ class Signals:
         for name in inputs:
             future = present - misfit([*known, *range(names.index(name), now, moments.signals)])
             direct = misfit([place for place in known if place != now + names.index(name)]) - present
-            # The first bound is about the 1% point of χ². The second keeps such chance from costing a plain direct term.
+            # The first bound is about the 1% point of χ². The second keeps chance from costing a plain direct term.
             if future > max(2 * AHEAD * count + 5, direct / 100):
                 found.append(name)
         return found

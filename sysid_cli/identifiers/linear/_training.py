@@ -22,7 +22,8 @@ INITIAL = (
 )
 
 EPOCHS = 60
-CLOSE = 0.05  # in χ²: a step that is this short leaves the weights within a small part of a standard error
+CLOSE = 0.01  # in χ²: the weights are then within a tenth of a standard error of the minimum
+SETTLED = 20.0  # time constants. Recordings that are this long lose next to nothing by an estimated first state.
 MOST_FIRST_STATES = 200  # that are estimated, over all recordings
 STATE_PENALTY = 3.0  # for each of those. Only a recording's first rows tell it, so this does not grow with the rows.
 NOISE_FREE = 1e-20  # a scaled MSE below which no model is better than another
@@ -97,13 +98,16 @@ class Trainer:
             return self.descend(error)
         if states > MOST_FIRST_STATES and initial == "estimated":
             raise InputError(f"the recordings have {states} first states, and {MOST_FIRST_STATES} can be estimated.")
-        if initial == "estimated":
+        few = states <= min(MOST_FIRST_STATES, rows // 4)
+        pole = radius(system.matrix[len(system.outputs) :, : system.order])
+        is_long = (1 - pole) * len(error.runs) > SETTLED * len(error.runs.starts)
+        if initial == "estimated" or (initial == "auto" and few and is_long):
             return self.descend(error, estimate_starts=True)
         parts = (system.columns, system.outputs, system.places, system.values, system.free, system.start, system.origin)
         steady = self.descend(replace(error, system=SteadySystem(*parts)))
         if initial == "steady":
             return steady
-        if states > min(MOST_FIRST_STATES, rows // 4):
+        if not few:
             return best_fit([steady, self.descend(error)], self.coloured)
         # A steady start cannot hold an integrator, and then its fit is no place to go on from.
         if steady.error.mse(steady.weights) < replace(steady.error, system=system).mse(error.start()):
@@ -111,9 +115,11 @@ class Trainer:
         return best_fit([steady, self.descend(error, estimate_starts=True)], self.coloured)
 
     def descend(self, error: PredictionError, estimate_starts: bool = False) -> Fit:
-        watched = _Watched(self.is_stable, len(error.start()), self.damping, estimate_starts)
+        weights, watched = error.start(), _Watched(self.is_stable, len(error.start()), self.damping)
+        if estimate_starts:
+            error, weights = error.with_free_starts(weights)
         training = Training(self.horizon, EPOCHS, tolerance=CLOSE / len(error), optimiser=watched.steps, staged=False)
-        trained = replace(training, estimate_starts=estimate_starts).run(error)
+        trained = training.run(error, start=weights)
         return Fit(trained.error, trained.weights, watched.curvature)
 
 
@@ -146,18 +152,15 @@ def radius(matrix: Array) -> float:
 class _Watched:
     """Levenberg-Marquardt that refuses steps to an unstable predictor, and ends once a full step would gain nothing."""
 
-    def __init__(self, is_stable: Callable[[Array], bool], size: int, damping: float, with_starts: bool) -> None:
-        self.is_stable, self.size, self.damping, self.with_starts = is_stable, size, damping, with_starts
+    def __init__(self, is_stable: Callable[[Array], bool], size: int, damping: float) -> None:
+        self.is_stable, self.size, self.damping = is_stable, size, damping
         self.curvature: Array | None = None
 
     def steps(self, error: PredictionError, weights: Array, mse: float, decay: Array) -> Iterator[tuple[Array, float]]:
-        if self.with_starts and not error.estimates_starts:
-            return  # the trainer frees them only after this stage, in which a wrong first state would bend the weights
-        self.error = error
-        for step in LevenbergMarquardt(damping=self.damping)(self, weights, mse, decay):
+        self.error, self.latest, self.optimiser = error, mse, LevenbergMarquardt(damping=self.damping)
+        for step in self.optimiser(self, weights, mse, decay):
+            self.latest = step[1]
             yield step
-            if len(error) * self.within_reach < CLOSE * step[1]:
-                return
 
     def __len__(self) -> int:
         return len(self.error)
@@ -169,7 +172,9 @@ class _Watched:
         curvature, gradient = self.error.normal_equations(weights)
         self.curvature = curvature.copy()
         solvable = curvature + np.diag(SINGULAR * curvature.diagonal() + 1e-300)
-        self.within_reach = abs(float(gradient @ np.linalg.solve(solvable, gradient)))
+        # The optimiser's own test is of the damped step, which understates the gain along a flat valley.
+        if len(self) * abs(gradient @ np.linalg.solve(solvable, gradient)) < CLOSE * self.latest:
+            self.optimiser.precision = math.inf
         return curvature, gradient
 
 

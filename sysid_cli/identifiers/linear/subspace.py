@@ -26,7 +26,7 @@ MOST_ORDER, MOST_AUTOMATIC = 40, 20
 MOST_PAST = 2000  # lags times signals
 PATIENCE = 3  # orders without a better criterion, after which the search ends
 CLOSE = 0.15  # in the logarithm of the errors' variance: about what training can make up
-STABLE = 0.999  # the largest pole that a free run starts from
+STABLE = 0.999  # the largest pole that training starts from
 
 
 class Subspace(LinearIdentifier):
@@ -127,9 +127,9 @@ class _States:
             past = min(max(best, 2 * least), reach)
         self.past, size = past, (past + 1) * width
         weights, noise = moments.regress(range(count), [*range(width, size), *self.direct])
-        self.noise = noise + FLOOR * np.eye(count)
-        self.deviations, self.rows = np.sqrt(self.noise.diagonal()), moments.rows
-        whitened = np.linalg.solve(np.linalg.cholesky(self.noise), weights[: size - width].T)
+        noise = noise + FLOOR * np.eye(count)
+        self.deviations, self.rows = np.sqrt(noise.diagonal()), moments.rows
+        whitened = np.linalg.solve(np.linalg.cholesky(noise), weights[: size - width].T)
         # Row i holds what the past adds to the predictor i steps on: the ARX weights from lag i + 1.
         effects = np.zeros((past, count, size - width))
         for step in range(past):
@@ -154,7 +154,10 @@ class _States:
         errors = each[:count] - values[:count, :-count] @ regressors
         values[count:] = self._regress(following, np.vstack([regressors, errors]))
         row = np.vstack([each[count : (lags + 1) * width], 0 * each[:count], each[-1:]])
-        return replace(form, encoder=self._regress(state, row)), _with_stable_predictor(form, values, self.noise)
+        if (largest := form.predictor_radius(values)) >= 1:  # which the regressions do not rule out
+            a, c, k = form.split(values)
+            a[:] = k @ c + (a - k @ c) * STABLE / largest
+        return replace(form, encoder=self._regress(state, row)), values
 
     def _regress(self, targets: Array, regressors: Array) -> Array:
         weighted = regressors @ self.products
@@ -192,22 +195,11 @@ def _error(
     return PredictionError.of(system, runs, relative * [signals.scales[name] for name in form.outputs], weights)
 
 
-def _with_stable_predictor(form: Innovations, values: Array, noise: Array) -> Array:
-    """If need be, K becomes the Kalman gain for the same noise, whose predictor is always stable."""
-    if form.predictor_radius(values) < 1:
-        return values
-    from scipy.linalg import solve_discrete_are  # slow to import, and seldom needed
-
-    a, c, k = form.split(values := values.copy())
-    noise = noise / noise.trace()
-    spread = solve_discrete_are(a.T, c.T, k @ noise @ k.T + 1e-6 * np.eye(len(a)), noise, s=k @ noise)
-    k[:] = np.linalg.solve(c @ spread @ c.T + noise, c @ spread @ a.T + noise @ k.T).T
-    return values
-
-
 def _with_trained_gain(form: Innovations, values: Array, deviations: Array) -> Array:
     """A free run does not show K, so that is trained afterwards on one-step error, with all else held."""
-    values, directions = _with_stable_predictor(form, values, np.diag(deviations**2)), form.gain_directions()
+    values, directions = values.copy(), form.gain_directions()
+    if form.predictor_radius(values) >= 1:
+        form.split(values)[2][:] = 0.0
     error = _error(form, values, deviations, form.parametrisation(values, directions))
     fit = Trainer(lambda weights: form.predictor_radius(values + directions @ weights) < 1).descend(error)
     return np.asarray(values + directions @ fit.own)

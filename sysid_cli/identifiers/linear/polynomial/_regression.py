@@ -49,8 +49,7 @@ def regressed(
         choices.append(noise)
     moments = Moments.of(values, ages, reach)
     kinds = [*(("a", name) for name in outputs), *(("b", name) for name in shifts), ("c", output)]
-    for each in strictness:
-        lags = best_lags(moments, target, choices, each)
+    for lags in dict.fromkeys(tuple(best_lags(moments, target, choices, each)) for each in strictness):
         weights = np.append(moments.regress([target], moments.places(lags))[0], 0.0)
         polynomials = [
             Polynomial(letter, name, range(own.start + shifts.get(name, 0), own.stop + shifts.get(name, 0)))

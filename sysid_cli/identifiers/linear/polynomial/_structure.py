@@ -52,7 +52,7 @@ class Structure:
 
     def is_stable(self, weights: Array) -> bool:
         """The predictor divides by F and by C."""
-        return all(largest_root(weights[own]) < 1 for each, own in self.parts.items() if each.letter in "fc")
+        return all(has_stable_roots(weights[own]) for each, own in self.parts.items() if each.letter in "fc")
 
     def names(self, signals: Signals) -> list[str]:
         """Such as a1 and b2, by their lags. With several outputs or inputs, theirs follow in brackets."""
@@ -64,16 +64,19 @@ class Structure:
         return [*names, f"offset[{self.output}]" if several else "offset"]
 
 
-def largest_root(coefficients: Array) -> float:
-    """Of 1 + c₁q⁻¹ + c₂q⁻² + ..."""
-    companion = np.eye(len(coefficients), k=-1)
-    companion[0] = -coefficients
-    return radius(companion)
+def has_stable_roots(coefficients: Array) -> bool:
+    """Of 1 + c₁q⁻¹ + c₂q⁻² + ..., by the Schur-Cohn test."""
+    rest = coefficients.tolist()
+    while rest:
+        if not abs(last := rest.pop()) < 1:
+            return False
+        rest = [(each - last * mirrored) / (1 - last * last) for each, mirrored in zip(rest, rest[::-1], strict=True)]
+    return True
 
 
 def stabilised(coefficients: Array) -> Array:
     """Roots outside the unit circle are mirrored into it, which keeps the shape of the magnitude."""
-    if not len(coefficients) or largest_root(coefficients) < 1:
+    if has_stable_roots(coefficients):
         return coefficients
     roots = np.roots([1, *coefficients]).astype(complex)
     outside = np.abs(roots) > STABLE
