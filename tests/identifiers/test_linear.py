@@ -7,14 +7,20 @@ import pytest
 from linear_plants import NOISES, ORDERS, TRUE, B, F, distance, identified, poles_of, several, single, values_of
 from scipy.optimize import least_squares
 from scipy.signal import freqz, lfilter
+from support import write
 
 from sysid_cli import FittedModel, InputError
 from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Record
 from sysid_cli.core.rollout import simulate
+from sysid_cli.experiment.config.plan import load_plan
+from sysid_cli.experiment.execution.runner import run_plan
 from sysid_cli.fitted.saved import Member
 from sysid_cli.identifiers.linear._moments import Moments
+from sysid_cli.report.figures import singular_values
+from sysid_cli.results.format import find_experiments
+from sysid_cli.results.stored import Results
 
 KINDS = [*ORDERS, "subspace"]
 GAIN, DIRECT = sum(B) / sum(F), Regressors(y=[1], u=[0, 1])
@@ -215,3 +221,13 @@ def test_intervals_hold_the_truth_in_coloured_noise(kind):
         magnitudes.append(np.abs(np.abs(response) - np.abs(freqz(B, F, frequency)[1])) < 1.96 * errors)
     assert 0.92 <= np.mean(magnitudes) <= 0.98
     assert kind == "subspace" or 0.92 <= np.mean(parameters) <= 0.98  # a state's basis has no true value
+
+
+def test_a_run_stores_the_singular_values_and_draws_them(tmp_path):
+    config = "runs: 2\nplant: {kind: transfer_function, b: [0, 1], a: [1, -1.5, 0.7]}\nnoise: {std: 0.1}\n"
+    run_plan(load_plan(write(tmp_path, config + "identifiers: [subspace]")), tmp_path, 1, progress=False)
+    results = Results(*find_experiments(tmp_path))
+    table = results.table("singular_values")
+    assert table[table["kept"]].groupby("run")["state"].max().tolist() == [2, 2]
+    [drawn] = singular_values.make(results)
+    assert drawn.figure.axes[0].lines[1].get_xdata().tolist() == [1, 2]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from sysid_cli.report.drawing import ReportFigure, add_legend, line_style, marker, panels, point_title, spread_out
+from sysid_cli.report.drawing import ReportFigure, add_legend, line_style, panels, point_title, spread_out
 from sysid_cli.results.stored import Results
 
 ORDER = 26
@@ -27,9 +27,9 @@ def make(results: Results) -> Iterator[ReportFigure]:
             by_run = rows.pivot(index="state", columns="run", values="value")[: order + BEYOND]
             by_run = by_run[by_run.notna().mean(axis=1) >= 0.5]
             (low, median, high), states = np.nanquantile(by_run, [0.1, 0.5, 0.9], axis=1), by_run.index
-            style, shape = line_style(results.labels, label), marker(results.labels, label)
-            panel.plot(states, median, marker=shape, markerfacecolor="white", **style)
-            panel.plot(states[:order], median[:order], shape, color=style["color"])
+            style = line_style(results.labels, label)
+            panel.plot(states, median, marker="o", markerfacecolor="white", **style)
+            panel.plot(states[:order], median[:order], "o", color=style["color"])
             panel.fill_between(states, low, high, color=style["color"], alpha=0.18, linewidth=0)
         panel.set(title=point_title(point["values"], 34), yscale="log")
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
