@@ -21,7 +21,8 @@ from sysid_cli.experiment.storage.blocks import blocks
 from sysid_cli.runtime.simd import WIDTH
 
 EQUATION = "0.6*y[k-1] - 0.2*y[k-3]*u[k-1] + tanh(u[k-2] + 0.5*v[k]) + 0.2*v[k-2]^2"
-REQUIRED = {"seasonal_naive": {"period": 7}}
+ODE = {"states": {"x": "gain*u - rate*x"}, "outputs": {"y": "x"}, "parameters": {"gain": 1, "rate": 1}, "starts": 1}
+REQUIRED = {"seasonal_naive": {"period": 7}, "ode": ODE}
 SHARE = 0.8
 
 

@@ -47,7 +47,9 @@ def test_it_finds_the_parameters_from_a_poor_guess(case):
 @CASES
 def test_standard_errors_hold_over_a_hundred_records(case):
     found = np.vstack([misses(case(seed=seed), range(10 * seed, 10 * seed + 10)) for seed in range(10)])
-    assert (np.abs(found).max(axis=1) < 3).sum() >= 95
+    within = (np.abs(found).max(axis=1) < 3).sum()
+    print(f"{within} of 100 records; the misses have means of {found.mean(axis=0)} and spreads of {found.std(axis=0)}")
+    assert within >= 95
     assert (np.median(np.abs(found), axis=0) > 0.45).all(), "the standard errors are too wide"
 
 

@@ -1,5 +1,7 @@
 """The observer, by which measurements correct the states: a fixed gain times each output's last error."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sysid_cli.core.lags import complete_rows
@@ -13,8 +15,10 @@ from sysid_cli.identifiers.physical._model import Findings, PhysicalModel, colum
 from sysid_cli.identifiers.physical._start import WINDOWS, Start, spreads_of
 from sysid_cli.plants.physical._system import OdeSystem
 
-# Runs from the start are short at first, since an unstable plant needs its observer before it can run for long.
-OBSERVER_RUNS, OBSERVED_ROWS, OBSERVER_EPOCHS = (16, 256), 2000, 10
+# The gains are trained on runs that start often, so that they also correct an error of the start. An unstable plant,
+# which was fitted in short runs, needs a first observer before it can run for long.
+SHORT_RUN, LONG_RUN = 16, 256
+OBSERVED_ROWS, OBSERVER_EPOCHS = 2000, 10
 
 
 def observed(fitted: Rollout, record: Record, scales: Array, findings: Findings) -> PhysicalModel:
@@ -26,15 +30,19 @@ def observed(fitted: Rollout, record: Record, scales: Array, findings: Findings)
     fitting = [each for each in WINDOWS if counts[each] > 0.75 * counts[1] and each <= fitted.runs.horizon]
     start, gains = Start.learnt(fitted, scales, max(fitting, default=1)), np.zeros((system.order, len(scales)))
     model = PhysicalModel(**system.definition(), start=start, gains=gains, findings=findings)
-    return _with_gains(model, record, scales, spreads_of(states))
+    horizons = [SHORT_RUN] * (fitted.runs.horizon < LONG_RUN) + [LONG_RUN]
+    rough = _with_gains(replace(model, integrator=start.integrator), record, scales, spreads_of(states), horizons)
+    return replace(model, gains=rough.gains)
 
 
-def _with_gains(model: PhysicalModel, record: Record, scales: Array, spreads: Array) -> PhysicalModel:
+def _with_gains(
+    model: PhysicalModel, record: Record, scales: Array, spreads: Array, horizons: list[int]
+) -> PhysicalModel:
     """Trained on one-step error, with the parameters held."""
     units = np.append(0 * model.values, spreads[:, None] / scales)
     directions, unbounded = np.diag(units)[:, len(model.values) :], np.full(model.gains.size, np.inf)
     whole = Runs.of(model, record)
-    for horizon in OBSERVER_RUNS:
+    for horizon in horizons:
         if (runs := whole.restarted(horizon).thinned(OBSERVED_ROWS)).scored.any():
             error = PredictionError.of(model, runs, scales, Parametrisation.linear(model.theta, directions))
             training = Training(1, OBSERVER_EPOCHS, optimiser=Bounded(-unbounded, unbounded, 1.0), staged=False)

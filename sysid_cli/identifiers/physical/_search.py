@@ -16,7 +16,7 @@ from sysid_cli.plants.physical._system import MOST_SUBSTEPS, OdeSystem
 
 # While searching, integration may be off by a share of the residuals, or at first of the outputs' spreads.
 ROUGH, ROUGH_SUBSTEPS, FIRST_RESIDUAL = 0.1, 32, 0.1
-ROUGH_PRECISION, PRECISION = 0.5, 0.02  # of a minimum, in standard errors
+SHORT_RUN_PRECISION, ROUGH_PRECISION, PRECISION = 2.0, 0.5, 0.02  # of a minimum, in standard errors
 # At last its error may move an estimate by so many standard errors. As shares of the spreads, the tolerance stays
 # between the two limits, and an error beyond both the second and ROUGH is refused.
 MOST_BIAS, FINEST, COARSEST = 0.3, 1e-7, 1e-3
@@ -129,7 +129,8 @@ def _through(shooting: Shooting, fit: Fit, stages: list[Stage]) -> Fit:
         if stage is last and integrator == fit.system.integrator:
             break
         fit, last = fit._replace(system=replace(fit.system, integrator=integrator)), stage
-        fit, _ = shooting.descend(fit, stage, ROUGH_PRECISION, 0.0 if stage is whole else SHORT_RUN_DECAY)
+        precision, decay = (ROUGH_PRECISION, 0.0) if stage is whole else (SHORT_RUN_PRECISION, SHORT_RUN_DECAY)
+        fit, _ = shooting.descend(fit, stage, precision, decay)
         sizes = np.fmax(np.minimum(_rms(shooting.residuals(fit, stage)), FIRST_RESIDUAL * scales), COARSEST * scales)
     return fit
 

@@ -50,7 +50,7 @@ def accurate(
         ).predictions_and_states()
 
     errors: dict[Integrator, float] = {}
-    for each in _by_cost(most):
+    for each in _by_cost(most, system.integrator):
         finer, states = run(each._replace(substeps=2 * each.substeps))
         if not ((limits[0] < finer) & (finer < limits[1])).all():
             errors[each] = np.inf
@@ -87,10 +87,12 @@ def _hides_a_mode(system: OdeSystem, inputs: Array, states: Array, substeps: int
     return bool(((np.abs(modes) > RESOLVED * substeps) & (modes.real > -DIED_OUT)).any())
 
 
-def _by_cost(most: int) -> list[Integrator]:
-    integrators = []
-    for substeps in (2**power for power in range(most.bit_length())):
-        integrators.append(Integrator("runge_kutta", substeps))
-        if substeps >= IMPLICIT_COST:
-            integrators.append(Integrator("rosenbrock", substeps // IMPLICIT_COST))
-    return integrators
+def _by_cost(most: int, last: Integrator) -> list[Integrator]:
+    """From half the cost of the `last` one on, since a fit seldom changes its needs by more."""
+    explicit = [Integrator("runge_kutta", 2**power) for power in range(most.bit_length())]
+    implicit = [Integrator("rosenbrock", each.substeps) for each in explicit if each.substeps * IMPLICIT_COST <= most]
+    return sorted((each for each in explicit + implicit if 2 * _cost(each) >= min(_cost(last), most)), key=_cost)
+
+
+def _cost(integrator: Integrator) -> int:
+    return integrator.substeps * (IMPLICIT_COST if integrator.method == "rosenbrock" else 1)
