@@ -3,7 +3,7 @@ BIN := .venv/bin
 PEERS := .venv-bench/bin
 CONFIGS := $(wildcard configs/*.yaml)
 
-.PHONY: demo setup test lint test-slow smoke papers docs docs-check bench parity clean
+.PHONY: demo setup test lint test-slow smoke papers docs docs-check bench records parity clean
 
 demo: setup  ## Run and plot the headline experiment
 	$(BIN)/sysid run configs/rsrls_nonstationary.yaml
@@ -41,6 +41,9 @@ docs-check: setup  ## Run the commands in the README and the pages, from a built
 
 bench: .venv-bench/installed  ## Speed beside other tools; ONLY=filters picks one file of benchmarks/suites
 	$(PEERS)/python -m benchmarks.table $(ONLY)
+
+records: setup  ## The default fit on each public record, beside the best published figure; ONLY=silverbox picks one
+	$(BIN)/python -m benchmarks.records $(ONLY)
 
 parity: .venv-bench/installed  ## The tests that compare results with other tools
 	$(PEERS)/pytest -q -m peers tests/peers

@@ -110,16 +110,17 @@ def _describe_dataset(name: str) -> str:
     dataset = DATASETS[name]
     facts = {
         "use": f"data: {{dataset: {name}}}",
-        "output": dataset.names[0],
-        "inputs": ", ".join(dataset.names[1:]) or "none",
+        "output": ", ".join(dataset.names[: dataset.outputs]),
+        "inputs": ", ".join(dataset.names[dataset.outputs :]) or "none",
         **dataset.split(),
         "regressors": as_text(dataset.lags),
         "credit": dataset.credit,
         "licence": dataset.licence,
     }
-    if dataset.file:
-        facts |= {"source": dataset.file.url, "copy": dataset.file.local() or "not on this machine yet"}
-    return "\n".join([f"{name}: {dataset.summary}", *(f"  {key}: {value}" for key, value in facts.items())])
+    lines = [f"{name}: {dataset.summary}", *(f"  {key}: {value}" for key, value in facts.items())]
+    for file in dataset.files:
+        lines += [f"  source: {file.url}", f"  copy: {file.local() or 'not on this machine yet'}"]
+    return "\n".join(lines)
 
 
 def _describe(name: str, kind: type[Options]) -> str:

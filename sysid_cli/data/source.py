@@ -87,9 +87,9 @@ class Data(ReadOptions):
 
 @functools.lru_cache(KEPT)
 def _dataset(name: str, folder: str | None) -> Loaded:
-    record, file = DATASETS[name].record(), DATASETS[name].file
-    digest = _digest(record)
-    return Loaded(record, digest, [{"name": file.name if file else name, "sha256": file.sha256 if file else digest}])
+    digest = _digest(record := DATASETS[name].record())
+    sources = [{"name": file.name, "sha256": file.sha256} for file in DATASETS[name].files]
+    return Loaded(record, digest, sources or [{"name": name, "sha256": digest}])
 
 
 @functools.lru_cache(KEPT)

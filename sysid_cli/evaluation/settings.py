@@ -66,7 +66,7 @@ class Evaluation(Options):
             test = range(self.test_samples or length)
         else:
             test = self._rows("test", self.test or f"{train.stop}:", length)
-            if test.start < train.stop:
+            if test.start < train.stop and not (self.protocol == "holdout" and test.stop <= train.start):
                 raise OptionError(f"must start after the training rows, which end at {train.stop}.", "test")
         test = test[self.init or 0 :]
         if not test:

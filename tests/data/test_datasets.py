@@ -94,8 +94,9 @@ def test_each_public_record_at_hand_fits_its_split(name, monkeypatch):
     except MissingData as error:
         pytest.skip(str(error))
     assert DATASETS[name].test.stop <= len(record)
-    assert np.isfinite([record.y[:, 0], *record.inputs.values()]).all()
-    assert record.breaks == ((1024,) if name == "cascaded_tanks" else ())
+    assert np.isfinite(list(record.signals.values())).all()
+    assert len(record.breaks) == {"cascaded_tanks": 1, "steering_mirror": 11}.get(name, 0)
+    assert list(record.signals) == list(DATASETS[name].names)
 
 
 def test_a_data_set_is_scored_on_its_own_split(tmp_path):
