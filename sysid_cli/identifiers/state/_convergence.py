@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from sysid_cli.core.record import Array
+from sysid_cli.core.rollout import Rollout, sane_range
 from sysid_cli.core.runs import Runs
 from sysid_cli.estimation.marquardt import LevenbergMarquardt
 from sysid_cli.estimation.prediction_error import PredictionError
@@ -23,6 +24,7 @@ RUN = 2000  # rows of each run in a sample of a long record
 # each run are not scored: so many, or a tenth of a short run.
 BURN_IN = 100
 REACH = 0.5  # a polynomial unit goes on as a straight line, so many spans beyond the arguments that it has had
+STRESS, BLOWN_UP, PENALTY = 2.0, 50.0, 1.5  # the inputs' factor; the outputs' standard deviations; the error's factor
 
 
 def epoch_work(shape: Shape, rows: int) -> float:
@@ -50,6 +52,16 @@ def error_on(system: StateSystem, runs: Runs) -> float:
     """The mean over outputs of the RMSE over the output's spread."""
     errors = PredictionError.of(system, runs, system.y_scale).errors(system.theta)
     return float(np.sqrt(np.square(errors).sum(axis=0) / np.maximum(runs.scored.sum(axis=0), 1)).mean())
+
+
+def cautious_error(system: StateSystem, runs: Runs) -> float:
+    """`error_on`, with a penalty for units that would make the run blow up under larger inputs."""
+    error, x = error_on(system, runs), runs.x.copy()
+    if not system.shape.units:
+        return error
+    x[:, system.inputs] += (STRESS - 1) * (x[:, system.inputs] - system.x_shift[system.inputs])
+    stressed = Rollout(system, replace(runs, x=x), sane_range(runs.y)).predictions()
+    return error * (PENALTY if (np.abs(stressed - system.y_shift) > BLOWN_UP * system.y_scale).any() else 1.0)
 
 
 def states_on(system: StateSystem, runs: Runs) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ from sysid_cli.core.runs import Runs
 from sysid_cli.estimation.prediction_error import PredictionError
 from sysid_cli.estimation.scaling import limits_of
 from sysid_cli.estimation.training import Training
-from sysid_cli.identifiers.state._convergence import Trainer, epoch_work, error_on, sample_of, states_on
+from sysid_cli.identifiers.state._convergence import Trainer, cautious_error, epoch_work, sample_of, states_on
 from sysid_cli.identifiers.state._growth import FIRST_SAMPLE
 from sysid_cli.identifiers.state._system import StateSystem, between
 
@@ -27,7 +27,7 @@ def converged(system: StateSystem, train: Record, trainer: Trainer) -> StateSyst
         return system
     everything = sample_of(runs)
     trained = trainer.train(system, sample_of(runs, max(rows, FIRST_SAMPLE)), EPOCHS, TOLERANCE)
-    return min(trained, system, key=lambda each: error_on(each, everything))
+    return min(trained, system, key=lambda each: cautious_error(each, everything))
 
 
 def usable(system: StateSystem, train: Record, bounded: bool) -> StateSystem:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sysid_cli.core.runs import Runs
-from sysid_cli.identifiers.state._convergence import Trainer, epoch_work, error_on, sample_of, settled
+from sysid_cli.identifiers.state._convergence import Trainer, cautious_error, epoch_work, error_on, sample_of, settled
 from sysid_cli.identifiers.state._equations import Activation, Shape
 from sysid_cli.identifiers.state._screening import Screening
 from sysid_cli.identifiers.state._start import Start
@@ -20,6 +20,7 @@ from sysid_cli.identifiers.state._system import StateSystem
 
 MAX_STATES, MAX_WEIGHTS = 50, 5000
 ORDERS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 18, 22, 26, 30, 35, 40, MAX_STATES)
+LOW_ORDER, CLOSE = 6, 1.5  # a higher order is refined only if its error is within this factor of the lowest
 ERRORS_PER_WEIGHT, ERRORS_PER_LINEAR_WEIGHT = 10, 3  # at least
 FIRST_SAMPLE, SAMPLE_FACTOR = 6000, 3
 # Shares of the work: the most for refining one linear model, and what growth leaves for the training on all rows.
@@ -67,7 +68,7 @@ class Growth:
         shapes = shapes[:1] + [each for each in shapes[1:] if self._has_room(each)]
         rough = [self._scored(settled(start.linear(each), sample)) for each in shapes]
         goal, share, refined = _lowest(rough).error, LINEAR_SHARE * self.trainer.left, list[Scored]()
-        for each in (each for each in rough if each.error <= 1.5 * goal):
+        for each in (each for each in rough if each.error <= CLOSE * goal or each.system.shape.states <= LOW_ORDER):
             self.trainer.reserve = self.trainer.left - share
             refined.append(_lowest([each, self._trained(each.system, sample, TRIAL_EPOCHS)]))
             lowest = min(goal, _lowest(refined).error)
@@ -135,7 +136,7 @@ class Growth:
         return self._scored(self.trainer.train(system, sample, epochs, STEP_TOLERANCE))
 
     def _scored(self, system: StateSystem) -> Scored:
-        return Scored(system, error_on(system, self.held_out))
+        return Scored(system, cautious_error(system, self.held_out))
 
 
 def _lowest(fits: list[Scored]) -> Scored:

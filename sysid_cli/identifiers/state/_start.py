@@ -14,7 +14,9 @@ from sysid_cli.identifiers.state._equations import Shape
 from sysid_cli.identifiers.state._system import GUARD, StateSystem, between, driving
 
 LAGS, MOST_REGRESSORS, ROWS_PER_REGRESSOR = 50, 1000, 10  # of the long ARX model
-RIDGE = 1e-9  # for the lags of inputs that move little
+# Times the residual variance over the rows. Without it, the gain at frequencies that no input excites is all noise,
+# and can be so large that the states are spent on it.
+RIDGE = 100.0
 HANKEL_BLOCKS, HANKEL_SIDE = 150, 600  # at most
 STABLE = 0.995  # the largest pole to start from
 
@@ -84,9 +86,11 @@ class Start:
         width = values.shape[1]
         most = min(LAGS, min(MOST_REGRESSORS, len(values) // ROWS_PER_REGRESSOR) // width, int(np.median(self.ages)))
         moments, direct = Moments.of(values, self.ages, most), list(range(count, width))
-        moments = moments._replace(covariance=moments.covariance + RIDGE * np.eye(len(moments.means)))
         lags = most and moments.long_order(range(count), [range(1, most + 1)] * width, direct)
-        weights = moments.regress(range(count), range(count, (lags + 1) * width))[0]
+        regression = range(count), range(count, (lags + 1) * width)
+        ridge = RIDGE * abs(moments.regress(*regression)[1].trace()) / count / moments.rows + 1e-9
+        ridges = np.where(np.arange(len(moments.means)) % width < count, 1e-9, ridge)
+        weights = moments._replace(covariance=moments.covariance + np.diag(ridges)).regress(*regression)[0]
         by_lag = np.vstack([np.zeros((count, count)), weights]).reshape(lags + 1, width, count).transpose(0, 2, 1)
         feedback, response = by_lag[1:, :, :count], np.zeros((lags + max(length, lags + 1), count, width - count))
         response[lags : 2 * lags + 1] = by_lag[:, :, count:]

@@ -20,7 +20,7 @@ from sysid_cli.core.record import Array, Record
 from sysid_cli.core.rollout import BLOCK, simulate
 from sysid_cli.core.runs import Runs
 from sysid_cli.estimation.scaling import Margin
-from sysid_cli.identifiers.state._convergence import Trainer, sample_of
+from sysid_cli.identifiers.state._convergence import Trainer, error_on, sample_of
 from sysid_cli.identifiers.state._equations import ACTIVATIONS, Activation, Shape
 from sysid_cli.identifiers.state._finishing import converged, usable
 from sysid_cli.identifiers.state._growth import MAX_STATES, MAX_WEIGHTS, Growth
@@ -140,8 +140,9 @@ class StateSpace(SystemIdentifier):
         network = sorted_by_kind(best.system)
         predictions = simulate(usable(network, rest, self.margin is not None), record, held_out).y[held_out]
         identifier = self._sized(network.shape.states, network.shape.activations)
-        floor = best.error * math.sqrt(1 - growth.explained)
-        return Grown(identifier, network, predictions, best.error, floor, self.work - trainer.left / BILLION)
+        error = error_on(network, runs[1])
+        floor = error * math.sqrt(1 - growth.explained)
+        return Grown(identifier, network, predictions, error, floor, self.work - trainer.left / BILLION)
 
     def load(self, columns: tuple[Column, ...], outputs: tuple[str, ...], state: dict[str, Any]) -> StateSystem:
         self.check(columns, 0)
