@@ -53,7 +53,7 @@ PLUGIN = """
 def assert_same(first, second):
     first, second = (each if isinstance(each, Results) else Results(each) for each in (first, second))
     assert list(first.manifest["tables"]) == list(second.manifest["tables"])
-    for table in first.manifest["tables"]:
+    for table in first.manifest["tables"].keys() - {"timing"}:
         pd.testing.assert_frame_equal(first.table(table), second.table(table), check_exact=True)
     assert [cell["means"] for cell in first.manifest["cells"]] == [cell["means"] for cell in second.manifest["cells"]]
 

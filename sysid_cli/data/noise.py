@@ -11,6 +11,7 @@ from sysid_cli.core.errors import OptionError
 from sysid_cli.core.options import Kind, Options
 from sysid_cli.core.record import Array
 from sysid_cli.data.filtering import Colour
+from sysid_cli.data.randomness import standard_normal
 
 LEVELS = ("snr_db", "std", "variance")
 Shape = tuple[int, ...]  # (samples,), or (samples, outputs)
@@ -75,7 +76,8 @@ class Noise(Kind):
     def variance_for(self, clean: Array) -> Array:
         """For each output."""
         if self.snr_db is not None:
-            return np.einsum("k...,k...", clean, clean) / (len(clean) * 10 ** (self.snr_db / 10))
+            energy = clean @ clean if clean.ndim == 1 else np.square(clean).sum(axis=0)
+            return energy / (len(clean) * 10 ** (self.snr_db / 10))
         return np.full(np.shape(clean)[1:], self.variance or (self.std or 0.0) ** 2)
 
     def draw(self, shape: Shape, variance: float | Array, rng: np.random.Generator) -> Array:
@@ -95,7 +97,7 @@ class Gaussian(Noise):
     """The normal distribution."""
 
     def generate(self, shape: Shape, rng: np.random.Generator) -> Array:
-        return rng.standard_normal(shape)
+        return standard_normal(rng, shape)
 
 
 class Uniform(Noise):

@@ -13,6 +13,7 @@ from sysid_cli.core.errors import InputError, OptionError
 from sysid_cli.core.options import Kind, Options, config_folder
 from sysid_cli.core.record import Array
 from sysid_cli.data.filtering import Colour
+from sysid_cli.data.randomness import standard_normal
 from sysid_cli.data.vectors import read_vector
 
 Positive = Annotated[float, Field(gt=0)]
@@ -46,7 +47,7 @@ class White(Signal):
     mean: float = Field(default=0.0, description="Mean.")
 
     def generate(self, samples: int, rng: np.random.Generator) -> Array:
-        return self.mean + self.std * rng.standard_normal(samples)
+        return self.mean + self.std * standard_normal(rng, samples)
 
 
 class Uniform(Signal):
@@ -66,8 +67,8 @@ class Ar1(Signal):
     std: Positive = Field(default=1.0, description="Standard deviation of the signal, whatever the pole.")
 
     def generate(self, samples: int, rng: np.random.Generator) -> Array:
-        signal = self.std * rng.standard_normal(samples)
-        _colour(signal, self.pole)
+        signal = standard_normal(rng, samples)
+        _colour(signal, self.pole, self.std)
         return signal
 
 
@@ -77,7 +78,7 @@ class Filtered(Signal, Colour):
     std: Positive | None = Field(default=None, description="Scale the signal to this standard deviation.")
 
     def generate(self, samples: int, rng: np.random.Generator) -> Array:
-        signal = self.apply(rng.standard_normal(samples + self.run_in()))
+        signal = self.apply(standard_normal(rng, samples + self.run_in()))
         return signal if self.std is None else signal * (self.std / self.gain())
 
 
@@ -262,7 +263,13 @@ class Piecewise(Signal):
 
 
 @kernel
-def _colour(signal: Array, pole: float) -> None:
-    gain = (1.0 - pole * pole) ** 0.5
-    for k in range(1, len(signal)):
-        signal[k] = pole * signal[k - 1] + gain * signal[k]
+def _colour(signal: Array, pole: float, std: float) -> None:
+    gain, last = std * (1.0 - pole * pole) ** 0.5, std * signal[0]
+    signal[0] = last
+    # Samples go in pairs, so that each waits only for the pair before it.
+    for k in range(1, len(signal) - 1, 2):
+        first, second = gain * signal[k], gain * signal[k + 1]
+        signal[k] = pole * last + first
+        signal[k + 1] = last = (pole * pole) * last + (pole * first + second)
+    if len(signal) % 2 == 0:
+        signal[-1] = pole * last + gain * signal[-1]

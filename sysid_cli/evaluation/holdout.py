@@ -1,5 +1,7 @@
 """The holdout protocol: a model is fitted, frozen, and scored on rows that it has not seen."""
 
+import copy
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from sysid_cli.evaluation.outcome import MAX_PREDICTIONS, Detail, Outcome, conca
 from sysid_cli.evaluation.scoring import Score, by_output, score
 from sysid_cli.evaluation.settings import Evaluation
 from sysid_cli.evaluation.splits import Part, Split
+from sysid_cli.evaluation.stopwatch import Stopwatch
 
 
 class Test(NamedTuple):
@@ -57,7 +60,9 @@ def holdout(
     detail: Detail,
 ) -> Outcome:
     learnt, train = _scored_rows(split.train, columns, "training"), split.train.alone(columns)
-    system = identifier.identify(train if identifier.bridges_gaps else train.parted_at_gaps(), columns, rng)
+    first_rng = copy.deepcopy(rng) if settings.checkpoints else rng
+    with Stopwatch() as fitting:
+        system = identifier.identify(train if identifier.bridges_gaps else train.parted_at_gaps(), columns, rng)
     fitted = score(system, split.train, learnt, 1, sane_range(train.y, np.inf))
     if not np.isfinite(fitted.mse).all():
         raise Diverged("the fit blew up")
@@ -76,13 +81,16 @@ def holdout(
         metrics |= by_output({"noise_variance": np.ravel(split.test.truth.noise_variance)}, train.outputs)
     if detail >= Detail.TABLES:
         tables |= system_tables(system)
+    if settings.checkpoints and detail >= Detail.TABLES:
+        tables["checkpoints"] = _checkpoints(identifier, columns, split, learnt, settings, first_rng)
     if detail == Detail.ALL:
         tables |= stacked([_predictions(tests, index) for index in range(len(train.outputs))], train.outputs)
 
     notes = [f"{way} blew up at sample {sample}" for way, sample in blow_ups.items()]
     message = "; ".join(filter(None, [*notes, system.remark]))
     trial = {"status": np.array(["diverged" if blow_ups else "ok"]), "message": np.array([message])}
-    return Outcome(trial | {name: np.array([value], float) for name, value in metrics.items()}, tables, {})
+    trial |= {name: np.array([value], float) for name, value in metrics.items()}
+    return Outcome(trial, tables, fitting.seconds / len(learnt))
 
 
 def _scored_rows(part: Part, columns: tuple[Column, ...], purpose: str) -> Indices:
@@ -102,6 +110,28 @@ def _test(system: System, part: Part, columns: tuple[Column, ...], learnt: Array
         horizons["free_run"] = None
     scores = {way: score(system, part, rows, horizon, limits) for way, horizon in horizons.items()}
     return Test(part, rows, scores, horizons)
+
+
+def _checkpoints(
+    identifier: SystemIdentifier,
+    columns: tuple[Column, ...],
+    split: Split,
+    learnt: Indices,
+    settings: Evaluation,
+    rng: np.random.Generator,
+) -> Table:
+    """The one-step test error of a model that is fitted anew on the first so many training rows."""
+    tables, one_step = [], settings.model_copy(update={"free_run": False, "horizon": None})
+    for count in settings.checkpoint_counts(len(learnt)):
+        part = split.train._replace(rows=range(split.train.rows.start, learnt[count - 1] + 1))
+        train, errors = part.alone(columns), {"one_step_mse": np.array([np.nan])}
+        with suppress(InputError, Diverged, np.linalg.LinAlgError):  # too few rows for this identifier
+            identifier.check(columns, count)
+            train = train if identifier.bridges_gaps else train.parted_at_gaps()
+            system = identifier.identify(train, columns, copy.deepcopy(rng))
+            errors = _test(system, split.test, columns, part.record.y[learnt], one_step).metrics()
+        tables.append({"samples": np.array([count])} | {name: each.mean()[None] for name, each in errors.items()})
+    return concatenate(tables)
 
 
 def _subjects(system: System, split: Split) -> list[Subject]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sysid_cli.core.record import Array, Table
+from sysid_cli.core.record import Table
 from sysid_cli.evaluation.model_tables import Subject, details_of, metrics_of, tables_of
 from sysid_cli.evaluation.scoring import by_output
 
@@ -21,10 +21,16 @@ class Detail(IntEnum):
     ALL = 2  # and its predictions and large tables
 
 
+class Curves(NamedTuple):
+    names: tuple[str, ...]
+    values: Any  # a row for each name: floats for a single run, or `LANES` for several
+
+
 class Outcome(NamedTuple):
     trials: Table  # a row for each run
     tables: dict[str, Table]  # of the first of these runs
-    curves: dict[str, Array]  # a row for each run
+    seconds_per_sample: float  # that learning took, for each run
+    curves: Curves | None = None
 
 
 def described(subjects: Sequence[Subject], detail: Detail) -> tuple[dict[str, float], dict[str, Table]]:

@@ -1,188 +1,227 @@
 """The prequential protocol: each sample is predicted, then learnt."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import NamedTuple
+import copy
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sysid_cli.core.errors import InputError
-from sysid_cli.core.interfaces import Model, StreamingIdentifier
-from sysid_cli.core.lags import Column, Regression, regressions
-from sysid_cli.core.record import Array, Table, Truth
+from sysid_cli.core.compilation import kernel
+from sysid_cli.core.interfaces import StreamingIdentifier, StreamingModel
+from sysid_cli.core.record import Array, Indices, Table
 from sysid_cli.core.rollout import BLOW_UP
 from sysid_cli.evaluation.model_tables import Subject
-from sysid_cli.evaluation.outcome import MAX_PREDICTIONS, Detail, Outcome, described, stacked
+from sysid_cli.evaluation.outcome import MAX_PREDICTIONS, Curves, Detail, Outcome, described, stacked
+from sysid_cli.evaluation.samples import Samples, TrueWeights
 from sysid_cli.evaluation.scoring import by_output
-from sysid_cli.evaluation.splits import Split
+from sysid_cli.evaluation.stopwatch import Stopwatch
 from sysid_cli.identifiers.adaptive._filter import AdaptiveFilter
 from sysid_cli.identifiers.adaptive._model import FilterModel
-from sysid_cli.runtime.simd import LANES, pack
+from sysid_cli.runtime.simd import LANES, WIDTH, at_least, empty, like, magnitude, numbers, pack, sqrt, where
 
-
-class Samples:
-    """The rows of one output in a few runs, and what scoring needs of them. Arrays have a row for each run."""
-
-    def __init__(self, splits: Sequence[Split], rows: Sequence[Regression], output: int) -> None:
-        test, self.rows, self.steps = splits[0].test, rows, rows[0].rows
-        truths = [split.test.truth for split in splits if split.test.truth]
-        self.plant = truths[0].plant if truths else None
-        self.y = np.stack([each.y for each in rows])
-        self.clean = np.array([truth.output[self.steps, output] for truth in truths])
-        self.noise_variances = np.array([np.ravel(truth.noise_variance)[output] for truth in truths])
-        weights = [_true_weights(truth, rows[0]) for truth in truths]
-        self.weights = [each for each in weights if each is not None]
-
-        count, scored = len(self.steps), int(np.searchsorted(self.steps, test.rows.start))
-        if scored == count:
-            raise InputError("no test row has all its lags. Shorten them, or test on more rows.")
-        self.windows = {
-            "steady": slice(max(scored, count - max(count // 4, 1)), None),
-            "transient": slice(max(count // 10, 1)),
-            "one_step": slice(scored, None),
-        }
-        self.changes = self.plant.changes(len(test.record)) if self.plant else []
-        if self.changes and (first := int(np.searchsorted(self.steps, self.changes[0]))) < count:
-            self.windows["after_change"] = slice(first, first + max(count // 10, 1))
-        self.spread = self.y[:, scored:].std(axis=1)
-        # A blank model predicts 0, so blowing up is judged by the size of the output, not by its span.
-        self.largest_error = np.square(BLOW_UP * np.abs(self.y).max(axis=1, keepdims=True))
-
-    @cached_property
-    def packed(self) -> tuple[Array, Array, Array | None]:
-        """The regressors, the targets and any true weights, for eight runs at once."""
-        weights = pack([each.modelled for each in self.weights]) if self.weights else None
-        return pack([rows.x for rows in self.rows]), pack(list(self.y)), weights
-
-
-class Weights(NamedTuple):
-    modelled: Array  # of the model's regressors
-    missed: Array  # the squared norm of the rest, which no model of these lags can learn
+# A measured record has the first curve, a simulated one the first two, and one with true weights all four.
+CURVES = ("mse", "emse", "msd", "nmsd")
+MSE, EMSE, MSD, NMSD = range(4)
+LARGEST_MSD = 1e100  # behind a tanh, weights can blow up while the output stays small
 
 
 class Learnt(NamedTuple):
-    model: Model
-    predictions: Array
-    curves: dict[str, Array]
+    model: StreamingModel
+    predictions: Any
+    deviations: Any  # the squared distance from the modelled true weights; empty if that is unknown
+    norms: Any  # as in `TrueWeights`, for each row or for all
 
 
-def samples_of(splits: Sequence[Split], columns: tuple[Column, ...]) -> list[Samples]:
-    """For each output."""
-    span = range(splits[0].train.rows.start, splits[0].test.rows.stop)
-    runs = [[rows.within(span) for rows in regressions(split.test.record, columns)] for split in splits]
-    return [Samples(splits, rows, output) for output, rows in enumerate(zip(*runs, strict=True))]
+class Scores(NamedTuple):
+    curves: Any
+    metrics: dict[str, Array]  # for each run
+    first_bad: Array  # the row at which each run blew up, or infinity
 
 
 def prequential(
     identifier: StreamingIdentifier, outputs: list[Samples], delay: int, rng: np.random.Generator | None, detail: Detail
 ) -> Outcome:
     """Without `rng`, it is an adaptive filter on eight runs at once. The curves are means over the outputs."""
-    names = [samples.rows[0].output for samples in outputs]
-    learnt = [_learn(identifier, samples, delay, rng) for samples in outputs]
-    pairs = list(zip(outputs, learnt, strict=True))
-    subjects = [Subject(each.model, s.rows[0], s.rows[0][s.windows["one_step"]], s.plant) for s, each in pairs]
-    own, tables = described(subjects, detail)
-    trials = _trials(pairs, names) | {name: np.full(len(outputs[0].y), float(value)) for name, value in own.items()}
+    first, watch = outputs[0], Stopwatch()
+    names = list(first.records[0].outputs)
+    pairs = [(samples, _learn(identifier, samples, delay, rng, watch)) for samples in outputs]
+    scores = [_score(samples, learnt) for samples, learnt in pairs]
+    own, tables = _described(pairs, names, detail)
+    trials = _trials(outputs, scores, names) | {name: np.full(len(first.records), float(own[name])) for name in own}
     if detail == Detail.ALL:
-        tables |= stacked(
-            [{"predictions": _predictions(samples, each.predictions[0])} for samples, each in pairs], names
-        )
+        tables |= stacked([{"predictions": _predictions(samples, each.predictions)} for samples, each in pairs], names)
+    seconds = watch.seconds / len(first.y) / (WIDTH if first.in_lanes else 1)
     if detail == Detail.METRICS:
-        return Outcome(trials, tables, {})
-    curves = learnt[0].curves | _theory(identifier, outputs[0])
+        return Outcome(trials, tables, seconds)
+    curves = Curves(CURVES[: len(scores[0].curves)], scores[0].curves)
     if len(outputs) > 1:
-        curves = {name: np.mean([each.curves[name] for each in learnt], axis=0) for name in learnt[0].curves}
-    return Outcome(trials, tables, curves)
+        mean = np.mean([each.curves.view(float) for each in scores], axis=0)
+        return Outcome(trials, tables, seconds, curves._replace(values=mean.view(first.y.dtype)))
+    return Outcome(trials, tables, seconds, _with_theory(curves, identifier, *pairs[0]))
 
 
-def _learn(identifier: StreamingIdentifier, samples: Samples, delay: int, rng: np.random.Generator | None) -> Learnt:
-    first, deviations = samples.rows[0], None
+def _learn(
+    identifier: StreamingIdentifier, samples: Samples, delay: int, rng: np.random.Generator | None, watch: Stopwatch
+) -> Learnt:
+    columns, name = samples.schedule.columns, samples.records[0].outputs[samples.output]
     if rng is None:
         assert isinstance(identifier, AdaptiveFilter)
-        (x, y, weights), eight = samples.packed, identifier.weigher(len(first.columns), LANES)
-        predictions, deviations = (each["lanes"].T[: len(samples.y)] for each in eight.adapt(x, y, delay, weights))
-        return Learnt(eight, predictions, _curves(samples, np.ascontiguousarray(predictions), deviations))
-    model = identifier.start_for(first.output, first.columns, rng)
-    if isinstance(model, FilterModel) and samples.weights:
-        predictions, deviations = (
-            each[None] for each in model.adapt(first.x, first.y, delay, samples.weights[0].modelled)
-        )
-    else:
-        predictions = model.learn_late(first.x, first.y, delay)[None]
-    return Learnt(model, predictions, _curves(samples, predictions, deviations))
+        return _slide(identifier.weigher(len(columns), LANES), samples, delay, watch)
+    twin_rng = copy.deepcopy(rng) if samples.has_weights else rng
+    model = identifier.start_for(name, columns, rng)
+    if type(model) is FilterModel:
+        return _slide(model, samples, delay, watch)
+    followed, rows = samples.has_weights and _shows_weights(model, len(columns)), samples.regression
+    with watch:
+        predictions = np.array(model.learn_late(rows.x, rows.y, delay), float)
+    if predictions.shape != rows.y.shape:
+        raise ValueError(f"`learn` must return {len(rows)} predictions, not an array of shape {predictions.shape}")
+    unknown = Learnt(model, predictions, predictions[:0], np.zeros((0, 2)))
+    return _follow(identifier.start_for(name, columns, twin_rng), samples, unknown) if followed else unknown
 
 
-def _true_weights(truth: Truth, rows: Regression) -> Weights | None:
-    if truth.weights is None or any(column.role != "input" for column in rows.columns):
-        return None
-    spans, lags = list(truth.weight_spans()), [column.lag for column in rows.columns]
-    weights = spans[0].weights
-    if spans[1:]:
-        weights = np.concatenate([np.broadcast_to(h, (len(at), h.shape[1])) for at, h in spans])
-    if 1 < len(weights) != len(rows):
-        weights = weights[rows.rows]
-    if lags == list(range(weights.shape[1])):
-        return Weights(weights, np.zeros(1))
-    missed = np.square(np.delete(weights, [lag for lag in lags if lag < weights.shape[1]], axis=1)).sum(axis=1)
-    padded = np.pad(weights, [(0, 0), (0, 1)])
-    return Weights(np.ascontiguousarray(padded[:, np.minimum(lags, weights.shape[1])]), missed)
+def _slide(model: FilterModel, samples: Samples, delay: int, watch: Stopwatch) -> Learnt:
+    y, rows, norms = samples.y, samples.rows, []
+    predictions, deviations = empty((2, len(y)), y.dtype)
+    nothing = y[:0].reshape(0, 2)
+    for span in samples.true_weights() if samples.has_weights else [TrueWeights(range(len(y)), nothing, nothing)]:
+        with watch:
+            model.slide(rows, y, span.rows, delay, predictions, span.modelled, deviations)
+        norms.append((len(span.rows), span.norms))
+    return Learnt(model, predictions, deviations if samples.has_weights else y[:0], _joined(norms))
 
 
-def _curves(samples: Samples, predictions: Array, deviations: Array | None) -> dict[str, Array]:
-    curves = {"mse": np.square(predictions - samples.y)}
-    if samples.plant:
-        curves["emse"] = np.square(predictions - samples.clean)
-    if deviations is not None and samples.weights:
-        curves["msd"] = np.add(deviations, [each.missed for each in samples.weights], order="C")
-    return curves
+def _shows_weights(model: StreamingModel, taps: int) -> bool:
+    weights = getattr(model, "weights", None)
+    return isinstance(weights, np.ndarray) and weights.shape == (taps,) and weights.dtype.kind == "f"
 
 
-def _trials(pairs: list[tuple[Samples, Learnt]], names: list[str]) -> Table:
-    sane = np.logical_and.reduce([_sane(samples, learnt.curves) for samples, learnt in pairs])
-    ok, each = sane.all(axis=1), [_metrics(samples, learnt.curves) for samples, learnt in pairs]
-    metrics = by_output({name: [own[name] for own in each] for name in each[0]}, names)
-    trials = {"status": np.where(ok, "ok", "diverged")}
-    trials |= {name: np.where(ok, values, np.nan) for name, values in metrics.items()}
-    trials["diverged_at"] = np.where(ok, np.nan, pairs[0][0].steps[sane.argmin(axis=1)])
-    if pairs[0][0].plant:
-        trials |= by_output({"noise_variance": [samples.noise_variances for samples, _ in pairs]}, names)
-    return trials
+def _follow(twin: Any, samples: Samples, learnt: Learnt) -> Learnt:
+    """Reads the weights of a twin that learns one row at a time. A model that then learns otherwise gets none."""
+    rows, norms = samples.regression, []
+    deviations = np.empty(len(rows))
+    for span in samples.true_weights():
+        for k in span.rows:
+            if not _shows_weights(twin, rows.x.shape[1]):
+                return learnt
+            error = twin.weights - span.modelled[min(k - span.rows.start, len(span.modelled) - 1)]
+            deviations[k] = error @ error
+            twin.learn(rows.x[k : k + 1], rows.y[k : k + 1])
+        norms.append((len(span.rows), span.norms))
+    if not np.allclose(twin.weights, getattr(learnt.model, "weights", np.nan), equal_nan=True):
+        return learnt
+    return learnt._replace(deviations=deviations, norms=_joined(norms))
 
 
-def _sane(samples: Samples, curves: dict[str, Array]) -> NDArray[np.bool_]:
-    sane = curves["mse"] <= np.where(samples.largest_error > 0, samples.largest_error, 1.0)
-    # Behind a tanh, weights can blow up while the output stays small.
-    return sane & (curves["msd"] < 1e100) if "msd" in curves else sane
+def _joined(norms: list[tuple[int, Any]]) -> Any:
+    if len(norms) == 1:
+        return norms[0][1]
+    return np.concatenate([np.broadcast_to(values, (count, 2)) for count, values in norms])
 
 
-def _metrics(samples: Samples, curves: dict[str, Array]) -> dict[str, Array]:
+def _score(samples: Samples, learnt: Learnt) -> Scores:
+    schedule, y = samples.schedule, samples.y
+    count = 4 if len(learnt.deviations) else 2 if samples.plant else 1
+    curves, means = empty((count, len(y)), y.dtype), np.empty(len(schedule.windows) * count + 2, y.dtype)
+    _errors(y, samples.clean, learnt.predictions, learnt.deviations, learnt.norms, schedule.bounds, curves, means)
+    *each, spread, first_bad = means.view(float).reshape(len(means), -1)[:, : len(samples.records)]
     metrics = {
-        f"{window}_{name}": values[:, rows].mean(axis=1)
-        for window, rows in samples.windows.items()
-        for name, values in curves.items()
-        if name != "msd" or window == "steady"
+        f"{window}_{CURVES[curve]}": each[index * count + curve]
+        for index, window in enumerate(schedule.windows)
+        for curve in range(count if window == "steady" else min(count, MSD))
     }
-    return metrics | {"ndei": np.sqrt(metrics["one_step_mse"]) / np.where(samples.spread > 0, samples.spread, np.nan)}
+    return Scores(curves, metrics | {"ndei": np.sqrt(metrics["one_step_mse"]) / spread}, first_bad)
 
 
-def _theory(identifier: StreamingIdentifier, samples: Samples) -> dict[str, Array]:
-    """The EMSE that theory predicts, where the model has all the plant's weights."""
-    if (
-        not (isinstance(identifier, AdaptiveFilter) and samples.plant and samples.weights)
-        or samples.weights[0].missed.any()
-    ):
-        return {}
-    seen = np.maximum(np.arange(len(samples.steps)), 1.0)
-    ratio = identifier.misadjustment(samples.plant, len(samples.rows[0].columns), seen)
-    if ratio is None or identifier.basis:
-        return {}
-    return {"theory_emse": np.outer(samples.noise_variances, ratio)}
+@kernel
+def _errors(
+    stored_y: Any,
+    stored_clean: Any,
+    stored_predictions: Any,
+    stored_deviations: Any,
+    stored_norms: Any,
+    windows: Indices,
+    stored_curves: Any,
+    stored_means: Any,
+) -> None:
+    """Fills the curves. `means` gets each one's mean in each window, the targets' spread, and the first bad row.
+
+    The windows are those of a `Schedule`. The misalignment is averaged in the first alone, and the third is all that
+    is scored.
+    """
+    y, clean, predictions = numbers(stored_y), numbers(stored_clean), numbers(stored_predictions)
+    deviations, norms = numbers(stored_deviations), numbers(stored_norms)
+    curves, means = numbers(stored_curves), numbers(stored_means)
+    scored, largest = windows[2, 0], like(y[0], 0.0)
+    total = square = largest
+    for k in range(len(y)):
+        largest = at_least(largest, magnitude(y[k]))
+        if k >= scored:
+            offset = y[k] - y[scored]  # so that a large mean does not swamp the variance
+            total += offset
+            square += offset * offset
+    variance = (square - total * total / (len(y) - scored)) / (len(y) - scored)
+    # A blank model predicts 0, so blowing up is judged by the size of the output, not by its span.
+    limit, first_bad = where(largest > 0.0, (BLOW_UP * largest) * (BLOW_UP * largest), 1.0), like(y[0], math.inf)
+    for k in range(len(y) - 1, -1, -1):
+        error = predictions[k] - y[k]
+        curves[MSE, k] = error * error
+        sane = error * error <= limit
+        if len(curves) > EMSE:
+            error = predictions[k] - clean[k]
+            curves[EMSE, k] = error * error
+        if len(curves) > MSD:
+            row = min(k, len(norms) - 1)
+            curves[MSD, k] = deviation = deviations[k] + norms[row, 0]
+            curves[NMSD, k] = deviation * norms[row, 1]
+            sane = sane & (deviation < LARGEST_MSD)
+        first_bad = where(sane, first_bad, k)
+    for window in range(len(windows)):
+        for curve in range(len(curves) if window == 0 else min(len(curves), MSD)):
+            values, total = curves[curve, windows[window, 0] : windows[window, 1]], like(y[0], 0.0)
+            for k in range(len(values)):
+                total += values[k]
+            means[window * len(curves) + curve] = total / len(values)
+    means[len(means) - 2], means[len(means) - 1] = where(variance > 0.0, sqrt(variance), math.nan), first_bad
 
 
-def _predictions(samples: Samples, predictions: Array) -> Table:
-    table: Table = {"step": samples.steps, "measured": samples.y[0], "one_step": predictions}
-    if samples.plant:
-        table["clean"] = samples.clean[0]
-    table["part"] = np.where(np.arange(len(predictions)) < samples.windows["one_step"].start, "train", "test")
-    return {name: values[-MAX_PREDICTIONS:] for name, values in table.items()}
+def _trials(outputs: list[Samples], scores: list[Scores], names: list[str]) -> Table:
+    first_bad = np.min([each.first_bad for each in scores], axis=0) if scores[1:] else scores[0].first_bad
+    ok = first_bad == np.inf
+    metrics = by_output({name: [each.metrics[name] for each in scores] for name in scores[0].metrics}, names)
+    metrics["diverged_at"] = np.full(len(ok), np.nan)
+    if not ok.all():
+        metrics = {name: np.where(ok, values, np.nan) for name, values in metrics.items()}
+        metrics["diverged_at"][~ok] = outputs[0].schedule.steps[first_bad[~ok].astype(int)]
+    if outputs[0].plant:
+        metrics |= by_output({"noise_variance": [samples.noise_variances for samples in outputs]}, names)
+    return {"status": np.where(ok, "ok", "diverged")} | metrics
+
+
+def _described(
+    pairs: list[tuple[Samples, Learnt]], names: list[str], detail: Detail
+) -> tuple[dict[str, float], dict[str, Table]]:
+    if type(pairs[0][1].model) is FilterModel:  # it has no use for a matrix of regressors
+        return by_output({"size": [len(samples.schedule.columns) for samples, _ in pairs]}, names), {}
+    scored = pairs[0][0].schedule.scored
+    return described([Subject(each.model, s.regression, s.regression[scored:], s.plant) for s, each in pairs], detail)
+
+
+def _with_theory(curves: Curves, identifier: StreamingIdentifier, samples: Samples, learnt: Learnt) -> Curves:
+    """Adds the EMSE that theory predicts, where the model has all the plant's weights."""
+    if not (isinstance(identifier, AdaptiveFilter) and len(learnt.deviations)):
+        return curves
+    ratio = identifier.misadjustment(samples.plant, len(samples.schedule.columns), samples.schedule.seen)
+    if ratio is None or np.ascontiguousarray(learnt.norms[:, 0]).view(float).any():
+        return curves
+    theory = np.outer(samples.noise_variances, ratio)
+    row = pack(list(theory))[None] if samples.in_lanes else theory
+    return Curves((*curves.names, "theory_emse"), np.concatenate([curves.values, row]))
+
+
+def _predictions(samples: Samples, predictions: Any) -> Table:
+    series = {"measured": samples.y, "one_step": predictions} | ({"clean": samples.clean} if samples.plant else {})
+    table: Table = {"step": samples.schedule.steps}
+    table |= {name: values["lanes"][:, 0] if samples.in_lanes else values for name, values in series.items()}
+    table["part"] = np.where(np.arange(len(predictions)) < samples.schedule.scored, "train", "test")
+    return {name: values[-MAX_PREDICTIONS:].copy() for name, values in table.items()}

@@ -1,6 +1,6 @@
 """The `evaluate` block of a config."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -10,7 +10,8 @@ from sysid_cli.data.rows import parse_rows
 from sysid_cli.data.signals import Signal
 
 MAX_HORIZON = 1_000_000_000
-HOLDOUT_ONLY = ("horizon", "free_run", "test_input", "second_input", "test_samples")
+Counts = Annotated[list[Annotated[int, Field(ge=1)]], Field(min_length=1, max_length=1000)]
+HOLDOUT_ONLY = ("horizon", "free_run", "test_input", "second_input", "test_samples", "checkpoints")
 
 
 class Evaluation(Options):
@@ -38,6 +39,11 @@ class Evaluation(Options):
     )
     test_samples: int | None = Field(
         default=None, ge=2, description="Length of those separate responses. Default: `samples`."
+    )
+    checkpoints: Annotated[int, Field(ge=2, le=1000)] | Counts | None = Field(
+        default=None,
+        description="Also fit on the first so many training rows, and test each fit: a list of counts, or how many "
+        "evenly spaced ones.",
     )
 
     @model_validator(mode="before")
@@ -72,6 +78,12 @@ class Evaluation(Options):
         if not test:
             raise OptionError(f"no row is left to test on, out of {length}.", "init" if self.init else "train")
         return train, test
+
+    def checkpoint_counts(self, rows: int) -> list[int]:
+        """In order, and none beyond the rows that there are."""
+        if isinstance(self.checkpoints, int):
+            return sorted({-(-rows * i // self.checkpoints) for i in range(1, self.checkpoints + 1)})
+        return sorted({min(count, rows) for count in self.checkpoints or []})
 
     def _rows(self, key: str, given: float | str, length: int) -> range:
         try:

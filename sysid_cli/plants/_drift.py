@@ -9,8 +9,9 @@ from pydantic import Field
 
 from sysid_cli.core.options import Kind
 from sysid_cli.core.record import Array, WeightSpan
+from sysid_cli.data.randomness import standard_normal
 
-HELD = 2**16  # weights of a random walk that are held at once
+HELD = 2**18  # weights of a random walk that are held at once
 
 Spans = Callable[[], Iterable[WeightSpan]]  # gives the same at every call
 Fresh = Callable[[], Array]  # draws new random weights
@@ -43,7 +44,7 @@ class RandomWalk(Drift):
         length = max(HELD // len(weights), 1)
         for start in range(0, samples, length):
             span = range(start, min(start + length, samples))
-            steps = rng.normal(0.0, self.std, (len(span), len(weights)))
+            steps = self.std * standard_normal(rng, (len(span), len(weights)))
             steps[0] = weights + steps[0] if start else weights
             weights = np.cumsum(steps, axis=0, out=steps)[-1]
             yield WeightSpan(span, steps)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import bdtrik, stdtrit
 
 from sysid_cli.core.record import Array
-from sysid_cli.results.naming import SAMPLES_TO_FLOOR
+from sysid_cli.results.naming import SAMPLES_TO_FLOOR, SECONDS_PER_SAMPLE, TIMING
 from sysid_cli.results.stored import Results
 
 # A curve is held against the noise floor as means of so many squared errors, or chance alone would lift it above.
@@ -76,7 +76,8 @@ def _standard_error(values: Array) -> float:
 
 def per_run(results: Results, point: dict[str, Any], label: str, metric: str) -> Array:
     """The metric in each run, in order. NaN where the run has none."""
-    trials, values = results.rows("trials", point, label), np.full(point["runs"], np.nan)
+    table = TIMING if metric == SECONDS_PER_SAMPLE and results.has(TIMING) else "trials"
+    trials, values = results.rows(table, point, label), np.full(point["runs"], np.nan)
     if metric in trials:
         values[trials["run"].to_numpy()] = trials[metric].to_numpy(float)
     return values

@@ -5,8 +5,9 @@ import math
 from typing import Any
 
 SAMPLES_TO_FLOOR = "samples_to_floor"  # read off the mean curve, so it is no column of the trials
+TIMING, SECONDS_PER_SAMPLE = "timing", "seconds_per_sample"  # a table, and the metric that it holds
 
-_SHARED = ["one_step_mse", "one_step_emse", "ndei", "size", "centres", "noise_variance"]
+_SHARED = ["one_step_mse", "one_step_emse", "ndei", "size", "centres", "noise_variance", SECONDS_PER_SAMPLE]
 _PREQUENTIAL = [f"{window}_{error}" for window in ("steady", "transient", "after_change") for error in ("mse", "emse")]
 _SIMULATED = [f"{way}_{error}" for way in ("k_step", "free_run") for error in ("mse", "emse", "ndei")]
 _SECOND = [f"second_{name}" for name in ("one_step_mse", "one_step_emse", "ndei", *_SIMULATED)]
@@ -20,6 +21,7 @@ _WORDS = {
     "train_": "training_",
     "emse": "EMSE",
     "mse": "MSE",
+    "nmsd": "normalised misalignment",
     "msd": "misalignment",
     "ndei": "NDEI",
     SAMPLES_TO_FLOOR: "samples to noise floor",
@@ -28,7 +30,7 @@ _WORDS = {
 
 def known_metrics(protocol: str) -> list[str]:
     if protocol == "prequential":
-        return [*_PREQUENTIAL, "steady_msd", SAMPLES_TO_FLOOR, *_SHARED]
+        return [*_PREQUENTIAL, "steady_msd", "steady_nmsd", SAMPLES_TO_FLOOR, *_SHARED]
     return ["train_mse", *_SHARED, *_SIMULATED, *_SECOND]
 
 
@@ -37,7 +39,8 @@ def headline_metrics(available: set[str]) -> list[str]:
     if {"steady_mse", "train_mse"} <= available:  # both protocols, in one sweep
         wanted = ["one_step_mse", "one_step_emse", "ndei", "free_run_emse", "size"]
     elif "steady_msd" in available:
-        wanted = ["transient_emse", "after_change_emse", "steady_emse", "steady_mse", "steady_msd"]
+        wanted = ["transient_emse", "after_change_emse", "steady_emse", "steady_mse"]
+        wanted += ["steady_nmsd" if "steady_nmsd" in available else "steady_msd"]
     elif "steady_mse" in available:
         wanted = ["one_step_mse", "ndei", "steady_emse", "size", "centres"]
     else:
@@ -54,7 +57,7 @@ def metric_title(metric: str) -> str:
 
 def in_decibels(metric: str) -> bool:
     """Adaptive filtering states its errors in dB. The other fields do not."""
-    return metric.startswith((*_PREQUENTIAL, "steady_msd"))
+    return metric.startswith((*_PREQUENTIAL, "steady_msd", "steady_nmsd"))
 
 
 def decibels(value: float) -> float:

@@ -80,7 +80,7 @@ def test_each_lane_is_a_single_stream(kind):
     options = {"restart": True} if "rls" in kind else {}
     runs = [data(seed=seed)[:2] for seed in range(8)]
     runs[2][1][150:] *= -1  # only this lane restarts
-    together = start(kind, 5, LANES, **options).adapt(*(pack(each) for each in zip(*runs, strict=True)))[0]
+    together = start(kind, 5, LANES, **options).adapt(*(pack(each) for each in zip(*runs, strict=True)))
     for lane, (x, d) in enumerate(runs):
         np.testing.assert_allclose(together["lanes"][:, lane], start(kind, 5, **options).learn(x, d), atol=1e-9)
 

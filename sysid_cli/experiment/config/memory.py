@@ -6,18 +6,17 @@ from sysid_cli.experiment.config.method import Method, Study
 from sysid_cli.runtime.quotas import available_memory
 from sysid_cli.runtime.simd import WIDTH
 
-SIGNALS = 12  # arrays as long as the record: its signals, predictions and errors
+SIGNALS = 14  # arrays as long as the record: its signals, predictions and errors
 
 
 def trial_memory(study: Study, method: Method, columns: tuple[Column, ...], rows: int) -> int:
     """Bytes, for a method that learns from so many rows of these columns."""
     scenario = study.scenario
     samples = scenario.split()[1].stop + (scenario.samples if scenario.evaluate.test_input else 0)
-    # The regressors stand twice: in lanes, or for training and testing. A drifting plant's weights match them.
-    copies = 4 if getattr(scenario.plant, "drift", None) else 2
-    one_run = 8 * samples * (
-        copies * len(columns) + SIGNALS * len(scenario.outline().outputs)
-    ) + method.identifier.memory(columns, rows)
+    # A plain filter slides over the signals. For others the regressors stand twice: for training and testing.
+    matrices = 0 if study.slides(method) else 2 * len(columns)
+    signals = SIGNALS * len(scenario.outline().outputs) + 3 * len(scenario.outline().inputs)
+    one_run = 8 * samples * (matrices + signals) + method.identifier.memory(columns, rows)
     return one_run * (WIDTH if study.in_lanes(method) else 1)
 
 

@@ -35,10 +35,14 @@ class Study:
     def tuning(self) -> bool:
         return self.validation is not None
 
+    def slides(self, method: Method) -> bool:
+        """Whether this method reads its regressors straight from the signals."""
+        plain_filter = isinstance(method.identifier, AdaptiveFilter) and not method.identifier.basis
+        return plain_filter and self.scenario.evaluate.protocol == "prequential"
+
     def in_lanes(self, method: Method) -> bool:
         """Whether this method does eight runs at once."""
-        plain_filter = isinstance(method.identifier, AdaptiveFilter) and not method.identifier.basis
-        return plain_filter and self.scenario.evaluate.protocol == "prequential" and self.runs > 1
+        return self.slides(method) and self.runs > 1
 
     def key(self, method: Method) -> str:
         """A name for all that decides the numbers of a run. Labels and the count of runs do not."""

@@ -14,6 +14,7 @@ from sysid_cli.core.lags import Regressors
 from sysid_cli.core.options import Options
 from sysid_cli.core.record import Record, Truth
 from sysid_cli.data.noise import Gaussian, Noise
+from sysid_cli.data.randomness import stream
 from sysid_cli.data.signals import Signal
 from sysid_cli.data.source import Data
 from sysid_cli.evaluation.settings import Evaluation
@@ -133,8 +134,7 @@ class Scenario(Options):
 
     def rng(self, tuning: bool, run: int, draw: Draw, part: int = 0) -> np.random.Generator:
         # Keys have a fixed length, because SeedSequence ignores trailing zeros.
-        key = (int(tuning), run, int(draw), part)
-        return np.random.Generator(np.random.SFC64(np.random.SeedSequence(self.seed, spawn_key=key)))
+        return stream(self.seed, (int(tuning), run, int(draw), part))
 
     def case(self, run: int, validation: float | None = None) -> Split:
         """The data of a reported run or, given the share of rows for `validation`, of a tuning run."""

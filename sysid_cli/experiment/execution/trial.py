@@ -8,7 +8,7 @@ import numpy as np
 
 from sysid_cli.core.errors import Diverged, InputError
 from sysid_cli.experiment.config.method import Method, Study
-from sysid_cli.experiment.execution.batch import Batch
+from sysid_cli.experiment.execution.batch import Batch, Schedules
 from sysid_cli.experiment.storage.blocks import CurveSums, RunBlock, blocks, join_tables, lost, merge
 from sysid_cli.runtime.shared_arrays import Message
 from sysid_cli.runtime.simd import WIDTH
@@ -56,8 +56,9 @@ def run_tasks(message: Message, seconds: float) -> Done:
 def _run_task(task: Task, deadline: float) -> tuple[list[tuple[str, RunBlock]], int]:
     parts: dict[str, list[RunBlock]] = {key: [] for key in task.methods}
     curves = {key: CurveSums() for key in task.methods}
+    schedules = Schedules()
     for runs in blocks(task.runs, task.width()):
-        batch = Batch(task.study, runs)
+        batch = Batch(task.study, runs, schedules)
         for key, method in task.methods.items():
             piece = _attempt(batch, method)
             parts[key].append(RunBlock(runs, piece.tables))
@@ -80,7 +81,7 @@ def _attempt(batch: Batch, method: Method) -> RunBlock:
     except (Exception, SystemExit) as error:
         if len(batch.runs) > 1:
             # One bad run must not take its neighbours with it.
-            return merge(_attempt(Batch(batch.study, run), method) for run in blocks(batch.runs, 1))
+            return merge(_attempt(Batch(batch.study, run, batch.schedules), method) for run in blocks(batch.runs, 1))
         if isinstance(error, Diverged):
             return lost(batch.runs, "diverged", str(error))
         return lost(batch.runs, "failed", f"{type(error).__name__}: {error}")

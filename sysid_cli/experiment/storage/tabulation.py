@@ -25,7 +25,7 @@ _INT, _FLOAT, _TEXT = np.dtype(int), np.dtype(float), np.dtype(str)
 
 def tabulate(outline: dict[str, Any], store: BlockStore, folder: Path) -> dict[str, Any]:
     """Writes the tables into an empty folder, and returns their manifest."""
-    curves = {f"{name}{suffix}": _FLOAT for name in ("mse", "emse", "msd") for suffix in ("", "_se")}
+    curves = {f"{name}{suffix}": _FLOAT for name in ("mse", "emse", "msd", "nmsd") for suffix in ("", "_se")}
     layouts: Layouts = {
         "trials": {"run": _INT, "status": _TEXT, "message": _TEXT},
         "curves": {"step": _INT, "runs": _INT} | curves,

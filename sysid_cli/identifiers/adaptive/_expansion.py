@@ -52,7 +52,7 @@ class ExpandedFilter(StreamingModel):
             terms, weigher = self.parts
             stop = start + max(BLOCK, delay)
             values, targets = terms.matrix(x[start : stop + delay]), np.array(y[start:stop], float)
-            predictions[start + delay : stop + delay] = weigher.adapt(values, targets, delay)[0][delay:]
+            predictions[start + delay : stop + delay] = weigher.adapt(values, targets, delay)[delay:]
         return predictions
 
     def predict(self, x: Array) -> Array:

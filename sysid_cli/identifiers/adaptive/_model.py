@@ -1,16 +1,17 @@
 """The one loop that serves every update rule, on a single stream or on eight runs at once."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import uint64
 
 from sysid_cli.core.compilation import inlined, specialise
 from sysid_cli.core.interfaces import StreamingModel
 from sysid_cli.core.lags import Regression, checked_rows
 from sysid_cli.core.model import Assignment, predict_rows
 from sysid_cli.core.notation.expressions import sum_of
-from sysid_cli.core.record import Array
+from sysid_cli.core.record import Array, Indices
 from sysid_cli.runtime.elementary import tanh
 from sysid_cli.runtime.simd import Real, like, numbers, zeros
 
@@ -20,13 +21,27 @@ update: Update
 Rule = Callable[[], tuple[Update, tuple[float, ...]]]  # gives the update and its settings
 
 
+NO_OFFSETS = np.zeros(0, np.int64)
+
+
+class Rows(NamedTuple):
+    """Rows of regressors that are read in place: regressor i of row k is `values[starts[k] + offsets[i]]`.
+
+    Without offsets, a row's regressors follow each other. They do in a matrix, and in a signal that runs backwards.
+    """
+
+    values: Any
+    starts: Indices
+    offsets: Indices = NO_OFFSETS
+
+
 class FilterModel(StreamingModel):
-    """With `dtype=LANES` it is eight filters, and `adapt` takes and gives `LANES` arrays."""
+    """With `dtype=LANES` it is eight filters, which take and give `LANES` arrays."""
 
     def __init__(self, rule: Rule, saturates: bool, memory: Array, taps: int, dtype: Any) -> None:
         self.rule, self.saturates = rule, saturates
         self.loop, self.settings = specialise(_adapt, update=rule()[0]), rule()[1]
-        self.weights = zeros((taps,), np.dtype(dtype))
+        self.weights, self.row = zeros((2, taps), np.dtype(dtype))
         self.memory = zeros(memory.shape, np.dtype(dtype))
         self.memory[:] = memory
 
@@ -35,24 +50,27 @@ class FilterModel(StreamingModel):
         blank = (self.rule, self.saturates, np.zeros(self.memory.shape), len(self.weights), self.weights.dtype)
         return FilterModel, blank, {"weights": self.weights, "memory": self.memory}
 
-    def adapt(self, x: Any, y: Any, delay: int = 0, true_weights: Any = None) -> tuple[Any, Any]:
-        """Learns the rows. Returns the predictions and, given the true weights, the squared weight errors.
-
-        `x` may go on for `delay` rows that are predicted but have no target yet.
-        """
+    def adapt(self, x: Any, y: Any, delay: int = 0) -> Any:
+        """Learns a matrix of rows and returns the predictions. `x` may go on for `delay` rows that have no target."""
         if x.shape[1:] != self.weights.shape or not 0 <= len(x) - len(y) <= delay:
             raise ValueError(f"expected regressors of shape {(len(y), len(self.weights))}, got {x.shape}")
-        truth = x[:0] if true_weights is None else true_weights
-        predictions, deviations = np.empty(len(x), y.dtype), np.empty(len(y) if len(truth) else 0, y.dtype)
-        state = (self.settings, self.saturates, self.memory, self.weights)
-        self.loop(*state, x, y, delay, truth, predictions, deviations)
-        return predictions, deviations
+        rows, predictions = Rows(x.ravel(), np.arange(0, x.size, x.shape[1], np.int64)), np.empty(len(x), y.dtype)
+        self.slide(rows, y, range(len(y)), delay, predictions, x[:0], predictions)
+        return predictions
+
+    def slide(self, rows: Rows, y: Any, span: range, delay: int, predictions: Any, truth: Any, deviations: Any) -> None:
+        """Learns this span of the rows, and fills in their predictions. Nothing is checked.
+
+        If `truth` has rows, one for the span or one for each of its rows, it fills in the squared distances from them.
+        """
+        state = (self.settings, self.saturates, self.memory, self.weights, self.row)
+        self.loop(*state, *rows, y, span.start, span.stop, delay, predictions, truth, deviations)
 
     def learn(self, x: Array, y: Array) -> Array:
         return self.learn_late(x, y, 0)
 
     def learn_late(self, x: Array, y: Array, delay: int) -> Array:
-        return self.adapt(np.ascontiguousarray(x, np.float64), np.ascontiguousarray(y, np.float64), delay)[0]
+        return self.adapt(np.ascontiguousarray(x, np.float64), np.ascontiguousarray(y, np.float64), delay)
 
     def predict(self, x: Array) -> Array:
         return predict_rows(self.compiled(), checked_rows(x, len(self.weights)))
@@ -89,34 +107,51 @@ def _output(parameters: tuple[Any, bool], x: Any) -> Real:
     return tanh(linear) if saturates else linear
 
 
+@inlined
+def _row(values: Any, start: int, offsets: Indices, room: Any) -> Any:
+    if not len(offsets):
+        return values[start : start + len(room)]
+    for i in range(len(room)):
+        room[i] = values[uint64(start + offsets[i])]
+    return room
+
+
 def _adapt(
     settings: tuple[float, ...],
     saturates: bool,
     stored_memory: Any,
     stored_weights: Any,
-    regressors: Any,
+    stored_room: Any,
+    stored_values: Any,
+    starts: Indices,
+    offsets: Indices,
     targets: Any,
+    first: int,
+    stop: int,
     delay: int,
-    true_weights: Any,
     stored_predictions: Any,
+    true_weights: Any,
     stored_deviations: Any,
 ) -> None:
-    memory, w, x, d = numbers(stored_memory), numbers(stored_weights), numbers(regressors), numbers(targets)
-    truth, predictions = numbers(true_weights), numbers(stored_predictions)
-    deviations = numbers(stored_deviations)
-    for k in range(min(delay, len(x))):
-        predictions[k] = _output((w, saturates), x[k])
-    for k in range(len(d)):
-        linear = dot(w, x[k])
-        prediction = tanh(linear) if saturates else linear
-        if delay == 0:
-            predictions[k] = prediction
-        elif k + delay < len(x):
-            predictions[k + delay] = _output((w, saturates), x[k + delay])
+    memory, w, room = numbers(stored_memory), numbers(stored_weights), numbers(stored_room)
+    values, d, truth = numbers(stored_values), numbers(targets), numbers(true_weights)
+    predictions, deviations = numbers(stored_predictions), numbers(stored_deviations)
+    for k in range(0 if first else min(delay, len(starts))):
+        predictions[k] = _output((w, saturates), _row(values, starts[k], offsets, room))
+    for k in range(first, stop):
+        if delay and k + delay < len(starts):
+            predictions[k + delay] = _output((w, saturates), _row(values, starts[k + delay], offsets, room))
+        x = _row(values, starts[k], offsets, room)
         if len(truth):
-            h = truth[min(k, len(truth) - 1)]
-            deviation = like(linear, 0.0)
-            for i in range(len(w)):
+            h = truth[min(k - first, len(truth) - 1)]
+            linear = deviation = like(x[0], 0.0)
+            for i in range(len(w)):  # in one loop, neither sum waits for the other
+                linear += w[i] * x[i]
                 deviation += (w[i] - h[i]) * (w[i] - h[i])
             deviations[k] = deviation
-        update(settings, memory, w, x[k], d[k], linear, prediction)  # noqa: F821
+        else:
+            linear = dot(w, x)
+        prediction = tanh(linear) if saturates else linear
+        if not delay:
+            predictions[k] = prediction
+        update(settings, memory, w, x, d[k], linear, prediction)  # noqa: F821
