@@ -190,6 +190,7 @@ at_least = _lanewise(2, lambda code, a, limit: code.select(code.fcmp_ordered("<"
 like = _lanewise(2, lambda code, model, value: value)  # `value` in as many lanes as `model` has
 magnitude = _lanewise(1, _call("fabs"))
 sqrt = _lanewise(1, _call("sqrt"))
+sin, cos = _lanewise(1, _call("sin")), _lanewise(1, _call("cos"))
 copy_sign = _lanewise(2, _call("copysign"))
 exponent_of = _lanewise(1, _exponent)  # floor(log2 x), for positive x
 power_of_two_below = _bitwise("and_", 0x7FF << 52)

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
+from support import decibels, run
 
 from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.runtime.simd import LANES, pack
@@ -30,7 +31,8 @@ def direct_solve(x, z, forgetting, regularization, weights=1.0):
 
 @given(st.integers(1, 12), st.floats(0.9, 1), st.sampled_from([1e-4, 1, 300]), st.integers(0, 1000))
 def test_rls_equals_weighted_least_squares(taps, forgetting, scale, seed):
-    x, d, _ = data(taps=taps, seed=seed)
+    # Tiny inputs must first show that they are no jitter.
+    x, d, _ = data(3000 if scale < 1 else 300, taps=taps, seed=seed)
     model = start("rls", taps, forgetting=forgetting)
     model.learn(scale * x, d)
     np.testing.assert_allclose(scale * model.weights, scale * direct_solve(scale * x, d, forgetting, 0.01), atol=1e-7)
@@ -75,11 +77,57 @@ def test_gradient_filters_follow_their_formulas(kind, order, output):
     np.testing.assert_allclose(model.weights, w, atol=1e-12)
 
 
-@pytest.mark.parametrize("kind", ["nlms", "apa", "rs_rls", "iterated_rls"])
+def proportionate(w, x, e):
+    gains = 0.75 / 10 + 1.25 * np.abs(w) / (2 * np.abs(w).sum() + 1e-300)
+    return 0.5 * e * gains * x / (gains * x @ x + 0.75 / 10 * 0.01)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "move"),
+    [
+        ("sign_error", {"step": 0.02}, lambda w, x, e: 0.02 * np.sign(e) * x),
+        ("ipnlms", {"alpha": 0.25}, proportionate),
+        ("ipnlms", {"alpha": -1}, lambda w, x, e: 0.5 * e * x / (0.01 + x @ x)),
+        ("mcc", {"width": 2}, lambda w, x, e: 0.5 * np.exp(-e * e / 8) * e * x / (0.01 + x @ x)),
+        ("mcc", {"width": 2, "normalized": False, "step": 0.1}, lambda w, x, e: 0.1 * np.exp(-e * e / 8) * e * x),
+    ],
+)
+def test_robust_and_proportionate_filters_follow_their_formulas(kind, options, move):
+    (x, d, _), model, w = data(60), start(kind, 5, **options), np.zeros(5)
+    model.learn(x, d)
+    for row, target in zip(x, d, strict=True):
+        w += move(w, row, target - w @ row)
+    np.testing.assert_allclose(model.weights, w, atol=1e-12)
+
+
+def test_kalman_gives_the_conditional_mean_of_a_random_walk():
+    x, d, _ = data(40)
+    model = start("kalman", 5, process_variance=0.01, noise_variance=0.2, initial_variance=3)
+    model.learn(x, d)
+    shared = 3 + 0.01 * np.minimum.outer(np.arange(40), np.arange(40))  # the covariance of a weight at two times
+    expected = x.T * shared[-1] @ np.linalg.solve(shared * (x @ x.T) + 0.2 * np.eye(40), d)
+    np.testing.assert_allclose(model.weights, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
+def test_mcc_shrugs_off_impulses_and_still_follows_a_flip(scale, tmp_path):
+    config = f"""
+        runs: 16
+        samples: 6000
+        plant: {{kind: fir, taps: 32, gain: {scale}, drift: flip}}
+        noise: {{snr_db: 30, impulses: {{rate: 0.01, ratio_db: 40}}}}
+        identifiers: [nlms, mcc]
+    """
+    means = decibels(run(tmp_path, config).trials.groupby("identifier")["steady_nmsd"].mean())
+    assert means["mcc"] < min(means["nlms"] - 15, -33)
+
+
+@pytest.mark.parametrize("kind", ["nlms", "ipnlms", "mcc", "kalman", "apa", "rs_rls", "iterated_rls"])
 def test_each_lane_is_a_single_stream(kind):
     options = {"restart": True} if "rls" in kind else {}
-    runs = [data(seed=seed)[:2] for seed in range(8)]
+    runs = [data(600, seed=seed)[:2] for seed in range(8)]
     runs[2][1][150:] *= -1  # only this lane restarts
+    runs[5][0][:, 1] *= 1e-5  # and only this one has a faint weight
     together = start(kind, 5, LANES, **options).adapt(*(pack(each) for each in zip(*runs, strict=True)))
     for lane, (x, d) in enumerate(runs):
         np.testing.assert_allclose(together["lanes"][:, lane], start(kind, 5, **options).learn(x, d), atol=1e-9)

@@ -5,13 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import uint64
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from sysid_cli.core.compilation import inlined, specialise
+from sysid_cli.core.errors import InputError
 from sysid_cli.core.interfaces import StreamingModel
 from sysid_cli.core.lags import Regression, checked_rows
 from sysid_cli.core.model import Assignment, predict_rows
 from sysid_cli.core.notation.expressions import sum_of
 from sysid_cli.core.record import Array, Indices
+from sysid_cli.identifiers.adaptive._compile_errors import explain
 from sysid_cli.runtime.elementary import tanh
 from sysid_cli.runtime.simd import Real, like, numbers, zeros
 
@@ -40,7 +43,7 @@ class FilterModel(StreamingModel):
 
     def __init__(self, rule: Rule, saturates: bool, memory: Array, taps: int, dtype: Any) -> None:
         self.rule, self.saturates = rule, saturates
-        self.loop, self.settings = specialise(_adapt, update=rule()[0]), rule()[1]
+        self.loop, self.settings = specialise(_adapt, update=rule()[0]), tuple(rule()[1])
         self.weights, self.row = zeros((2, taps), np.dtype(dtype))
         self.memory = zeros(memory.shape, np.dtype(dtype))
         self.memory[:] = memory
@@ -64,7 +67,10 @@ class FilterModel(StreamingModel):
         If `truth` has rows, one for the span or one for each of its rows, it fills in the squared distances from them.
         """
         state = (self.settings, self.saturates, self.memory, self.weights, self.row)
-        self.loop(*state, *rows, y, span.start, span.stop, delay, predictions, truth, deviations)
+        try:
+            self.loop(*state, *rows, y, span.start, span.stop, delay, predictions, truth, deviations)
+        except (NumbaError, UnsupportedBytecodeError) as error:
+            raise InputError(explain(error)) from error
 
     def learn(self, x: Array, y: Array) -> Array:
         return self.learn_late(x, y, 0)
@@ -86,7 +92,8 @@ class FilterModel(StreamingModel):
         return {"weights": self.weights.tolist(), "memory": self.memory.tolist()}
 
     def load(self, state: dict[str, Any]) -> None:
-        self.weights[:], self.memory[:] = state["weights"], state["memory"]
+        # In model format 1 an RLS filter's memory ends after P. What follows now starts as zeros.
+        self.weights[:], self.memory[: len(state["memory"])] = state["weights"], state["memory"]
 
     def metrics(self, test: Regression) -> dict[str, float]:
         return {"size": len(self.weights)}
@@ -108,12 +115,13 @@ def _output(parameters: tuple[Any, bool], x: Any) -> Real:
 
 
 @inlined
-def _row(values: Any, start: int, offsets: Indices, room: Any) -> Any:
+def _row(values: Any, start: int, offsets: Indices, room: Any) -> tuple[Any]:
+    """In a tuple, since numba lets a helper that counts no references return a slice in no other way."""
     if not len(offsets):
-        return values[start : start + len(room)]
+        return (values[start : start + len(room)],)
     for i in range(len(room)):
         room[i] = values[uint64(start + offsets[i])]
-    return room
+    return (room,)
 
 
 def _adapt(
@@ -137,11 +145,11 @@ def _adapt(
     values, d, truth = numbers(stored_values), numbers(targets), numbers(true_weights)
     predictions, deviations = numbers(stored_predictions), numbers(stored_deviations)
     for k in range(0 if first else min(delay, len(starts))):
-        predictions[k] = _output((w, saturates), _row(values, starts[k], offsets, room))
+        predictions[k] = _output((w, saturates), _row(values, starts[k], offsets, room)[0])
     for k in range(first, stop):
         if delay and k + delay < len(starts):
-            predictions[k + delay] = _output((w, saturates), _row(values, starts[k + delay], offsets, room))
-        x = _row(values, starts[k], offsets, room)
+            predictions[k + delay] = _output((w, saturates), _row(values, starts[k + delay], offsets, room)[0])
+        x = _row(values, starts[k], offsets, room)[0]
         if len(truth):
             h = truth[min(k - first, len(truth) - 1)]
             linear = deviation = like(x[0], 0.0)

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from sysid_cli.core.compilation import inlined
-from sysid_cli.identifiers.adaptive._rls import RecursiveLeastSquares, Weighing
+from sysid_cli.identifiers.adaptive.recursive._rls import RecursiveLeastSquares, Weighing
 from sysid_cli.runtime.simd import Real, magnitude, where
 
 

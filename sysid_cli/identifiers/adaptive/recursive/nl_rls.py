@@ -1,7 +1,7 @@
 """Non-linear RLS, the main rival in the RS-RLS paper. The recursion is reconstructed."""
 
 from sysid_cli.core.compilation import inlined
-from sysid_cli.identifiers.adaptive._rls import RecursiveLeastSquares, Weighing
+from sysid_cli.identifiers.adaptive.recursive._rls import RecursiveLeastSquares, Weighing
 from sysid_cli.runtime.simd import Real
 
 

@@ -1,7 +1,7 @@
 """Recursive least squares (Haykin, Adaptive Filter Theory)."""
 
 from sysid_cli.core.compilation import inlined
-from sysid_cli.identifiers.adaptive._rls import RecursiveLeastSquares, Weighing
+from sysid_cli.identifiers.adaptive.recursive._rls import RecursiveLeastSquares, Weighing
 from sysid_cli.runtime.simd import Real
 
 

@@ -3,7 +3,7 @@
 from sysid_cli.core.compilation import inlined
 from sysid_cli.core.interfaces import Plant
 from sysid_cli.core.record import Array
-from sysid_cli.identifiers.adaptive._rls import RecursiveLeastSquares, Weighing
+from sysid_cli.identifiers.adaptive.recursive._rls import RecursiveLeastSquares, Weighing
 from sysid_cli.runtime.elementary import tanh
 from sysid_cli.runtime.simd import Real, where
 

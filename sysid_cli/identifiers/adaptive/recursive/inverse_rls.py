@@ -1,7 +1,7 @@
 """The simplest way to use RLS behind a tanh: undo the tanh on the target."""
 
 from sysid_cli.core.compilation import inlined
-from sysid_cli.identifiers.adaptive._rls import RecursiveLeastSquares, Weighing
+from sysid_cli.identifiers.adaptive.recursive._rls import RecursiveLeastSquares, Weighing
 from sysid_cli.runtime.simd import Real
 
 

@@ -1,0 +1,1 @@
+"""Filters that keep the covariance P of their weights."""
