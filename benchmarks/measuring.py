@@ -26,6 +26,7 @@ class Usage(NamedTuple):
     seconds: float
     megabytes: float  # the peak of the largest process
     output: str
+    processor_seconds: float  # of all its processes
 
 
 def named(package: str, what: str = "") -> str:
@@ -54,7 +55,8 @@ def python(*arguments: object, environment: dict[str, str] | None = None) -> Usa
         errors.seek(0)
         if process.returncode:
             raise RuntimeError(f"{' '.join(command)} failed:\n{errors.read()[-2000:]}")
-        return Usage(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), output.read())
+        megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+        return Usage(seconds, megabytes, output.read(), usage.ru_utime + usage.ru_stime)
 
 
 def sysid(*arguments: object, environment: dict[str, str] | None = None) -> Usage:

@@ -90,7 +90,7 @@ class Noise(Kind):
             noise = np.apply_along_axis(self.colour.apply, 0, noise) / self.colour.gain()
         if self.impulses:
             noise = noise + self.impulses.generate(shape, rng)
-        return np.sqrt(variance) * noise
+        return variance**0.5 * noise
 
 
 class Gaussian(Noise):

@@ -3,6 +3,7 @@
 For a short filter, NumPy takes longer to seed a run and draw its normal numbers than the filter takes to learn them.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -45,14 +46,18 @@ class _Seed(ISpawnableSeedSequence):
         self.parent: np.random.SeedSequence | None = None
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
-        words, count = np.empty(n_words, dtype), max(-(-self.seed.bit_length() // 32), 4)
-        entropy = [(self.seed >> 32 * i) & WORD for i in range(count)]
-        _hash(np.array([*entropy, *self.key], np.int64), words.view("<u4"))
+        words = np.empty(n_words, dtype)
+        _hash(np.array(_words_of(self.seed) + self.key, np.int64), words.view(np.uint32))
         return words
 
     def spawn(self, n_children: int) -> Any:
         self.parent = self.parent or np.random.SeedSequence(self.seed, spawn_key=self.key)
         return self.parent.spawn(n_children)
+
+
+@functools.lru_cache(16)
+def _words_of(seed: int) -> tuple[int, ...]:
+    return tuple((seed >> shift) & WORD for shift in range(0, max(seed.bit_length(), 128), 32))
 
 
 @kernel

@@ -5,13 +5,15 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import uint64
 
+from sysid_cli.core.compilation import kernel
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.lags import Column, Regression, complete_rows, regressions, signal_of
-from sysid_cli.core.record import Array, Record
+from sysid_cli.core.record import Array
 from sysid_cli.evaluation.splits import Split
 from sysid_cli.identifiers.adaptive._model import NO_OFFSETS, Rows
-from sysid_cli.runtime.simd import pack
+from sysid_cli.runtime.simd import LANES, WIDTH, empty, zeros
 
 HELD = 2**18  # true weights of a run that are kept for the next method. More are made again, span by span.
 
@@ -51,13 +53,6 @@ class Schedule:
         is_fir = [signal.role for signal in self.signals] == ["input"]
         self.lags = np.array([column.lag for column in columns]) if is_fir else None
 
-    def backwards(self, record: Record) -> Array:
-        values = np.zeros((len(self.signals), len(record) + self.reach))
-        for row, signal in zip(values, self.signals, strict=True):
-            if signal.role != "error":
-                row[: len(record)] = signal_of(record, signal)[::-1]
-        return values.ravel()
-
 
 class TrueWeights(NamedTuple):
     """Of some rows. Each array has one entry for each of them, or one for all."""
@@ -79,15 +74,19 @@ class Samples:
         self.clean = self.y[:0]
         if self.truths:
             self.clean = self._together([truth.output[schedule.which, output] for truth in self.truths])
-        self.noise_variances = np.array([np.ravel(truth.noise_variance)[output] for truth in self.truths])
+        self.noise_variances = np.array([np.asarray(truth.noise_variance).item(output) for truth in self.truths])
         self.has_weights = bool(self.truths) and self.truths[0].weights is not None and schedule.lags is not None
         self._held: list[TrueWeights] = []
 
     @cached_property
     def rows(self) -> Rows:
         """The regressors, for a filter that slides over the signals."""
-        values = self._together([self.schedule.backwards(record) for record in self.records])
-        return Rows(values, self.schedule.starts, self.schedule.offsets)
+        schedule, length = self.schedule, len(self.records[0])
+        values = zeros((len(schedule.signals), length + schedule.reach), self.y.dtype)
+        for row, signal in zip(values, schedule.signals, strict=True):
+            if signal.role != "error":
+                self._interleave([signal_of(record, signal) for record in self.records], row[:length], backwards=True)
+        return Rows(values.ravel(), schedule.starts, schedule.offsets)
 
     @cached_property
     def regression(self) -> Regression:
@@ -124,7 +123,29 @@ class Samples:
         return TrueWeights(rows, self._together(weights), self._together(norms))
 
     def _together(self, runs: Any) -> Any:
-        return pack(runs) if self.in_lanes else np.array(runs[0], float, order="C")
+        together = empty(runs[0].shape, LANES if self.in_lanes else np.dtype(float))
+        self._interleave(runs, together)
+        return together
+
+    def _interleave(self, runs: Any, target: Any, backwards: bool = False) -> None:
+        """Spare lanes repeat the last run."""
+        flat = [np.asarray(each, float).ravel() for each in runs]
+        if {len(each) for each in flat} != {target.size}:
+            raise ValueError("the runs differ in their number of samples or of weights")
+        if self.in_lanes:
+            flat = [each if each.flags.writeable else each.copy() for each in flat]  # numba needs them of one type
+            _interleave((*flat, *flat[-1:] * (WIDTH - len(flat))), backwards, target.reshape(-1).view(float))
+        else:
+            target.reshape(-1)[:] = flat[0][::-1] if backwards else flat[0]
+
+
+@kernel
+def _interleave(runs: tuple[Array, ...], backwards: bool, target: Array) -> None:
+    a, b, c, d, e, f, g, h = runs
+    for k in range(len(a)):
+        at = uint64(WIDTH * (len(a) - 1 - k if backwards else k))
+        for lane, value in enumerate((a[k], b[k], c[k], d[k], e[k], f[k], g[k], h[k])):
+            target[at + uint64(lane)] = value
 
 
 def samples_of(splits: Sequence[Split], schedule: Schedule, in_lanes: bool) -> list[Samples]:

@@ -25,7 +25,7 @@ def fingerprint(*parts: Any) -> str:
 @functools.cache
 def numerical_code() -> str:
     """A hash of all our code that can change a stored number, and of the solvers that it calls."""
-    files = [file for file in PACKAGE.rglob("[!.]*.py") if file.relative_to(PACKAGE).parts[0] not in NOT_NUMERICAL]
+    files = [file for file in _files() if file.partition("/")[0] not in NOT_NUMERICAL]
     return fingerprint(package_version("scipy"), _sources(files))
 
 
@@ -43,31 +43,41 @@ def package_version(name: str) -> str:
 @functools.cache
 def with_imports(file: Path) -> str:
     """A hash of a source file of ours and of every other that it imports, however indirectly."""
-    found = [file]
+    found = [file.relative_to(PACKAGE).as_posix()]
     for source in found:
         found += [each for each in _imported_files(source) if each not in found]
     return fingerprint(_sources(found))
 
 
-def _sources(files: list[Path]) -> list[tuple[str, str]]:
+def _sources(files: list[str]) -> list[tuple[str, str]]:
     """Each file's place counts too, since compiled code refers to modules by name."""
-    return sorted((file.relative_to(PACKAGE).as_posix(), _text(file)) for file in files)
+    return sorted((file, _digest(file)) for file in files)
 
 
 @functools.cache
-def _imported_files(file: Path) -> list[Path]:
+def _files() -> frozenset[str]:
+    """Our source files, by their place in the package: as text, since `Path` would slow every start."""
+    return frozenset(file.as_posix()[len(PACKAGE.as_posix()) + 1 :] for file in PACKAGE.rglob("[!.]*.py"))
+
+
+@functools.cache
+def _imported_files(file: str) -> list[str]:
     places = []
     for dots, module, names in IMPORT.findall(_text(file)):
-        origin = (file.parents[len(dots) - 1] if dots else PACKAGE.parent).joinpath(*module.split("."))
-        if module and not origin.is_relative_to(PACKAGE):
-            continue
+        origin = [*([PACKAGE.name, *file.split("/")][: -len(dots)] if dots else []), *filter(None, module.split("."))]
         # An imported name may be a module itself, or come from a package's `__init__.py`.
-        submodules = re.findall(r"\w[\w.]*", names) if origin.is_dir() else []
-        places += [origin, *(origin.joinpath(*name.split(".")) for name in submodules)]
-    files = (each for place in places for each in (place.parent / f"{place.name}.py", place / "__init__.py"))
-    return sorted({each for each in files if each.is_relative_to(PACKAGE) and each.is_file()})
+        places += [origin, *([*origin, *name.split(".")] for name in re.findall(r"\w[\w.]*", names))]
+    ours = (place[1:] for place in places if place[:1] == [PACKAGE.name])
+    return sorted(
+        {each for place in ours for each in ("/".join(place) + ".py", "/".join([*place, "__init__.py"]))} & _files()
+    )
 
 
 @functools.cache
-def _text(file: Path) -> str:
-    return file.read_text(encoding="utf-8")
+def _digest(file: str) -> str:
+    return hashlib.sha256(_text(file).encode()).hexdigest()
+
+
+@functools.cache
+def _text(file: str) -> str:
+    return (PACKAGE / file).read_text(encoding="utf-8")

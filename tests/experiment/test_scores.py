@@ -141,3 +141,93 @@ def test_several_inputs_are_unrelated_at_every_lag(signal):
     for one, other in ("ab", "ac", "bc"):
         correlations = [np.corrcoef(inputs[one], np.roll(inputs[other], lag))[0, 1] for lag in range(100)]
         assert np.abs(correlations).max() < 0.1
+
+
+FIR = """
+    runs: 3
+    samples: 300
+    plant: {kind: fir, taps: 6, gain: 2, drift: flip}
+    noise: {snr_db: 20}
+    identifiers: {Built-in: {kind: lms, step: 0.02}, Plain: ./plain.py}
+"""
+PLAIN = """
+    import numpy as np
+    from sysid_cli.core.interfaces import StreamingIdentifier, StreamingModel
+
+    class Plain(StreamingIdentifier):
+        step: float = 0.02
+        forgets: bool = False
+
+        def start(self, columns, rng):
+            return Model(np.zeros(len(columns)), self)
+
+    class Model(StreamingModel):
+        def __init__(self, weights, settings):
+            self.weights, self.settings = weights, settings
+
+        def predict(self, x):
+            return x @ self.weights
+
+        def learn(self, x, y):
+            self.weights *= not self.settings.forgets
+            predictions = []
+            for row, target in zip(x, y):
+                predictions.append(row @ self.weights)
+                self.weights += self.settings.step * (target - predictions[-1]) * row
+            return np.array(predictions)
+
+        def state(self):
+            return {}
+"""
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        [],
+        ["runs=1", "regressors={u: '2:9'}"],
+        ["regressors={u: [4, 0, 7], ahead: 3}", "plant.drift=random_walk", "evaluate={train: '50:100'}"],
+        ["regressors={y: [1, 3], u: [0, 1], ahead: 2}", "plant.gain=0.5"],
+    ],
+    ids=str,
+)
+def test_a_sliding_filter_and_a_plain_plug_in_score_alike(settings, tmp_path):
+    write(tmp_path, PLAIN, "plain.py")
+    results = run(tmp_path, FIR, *settings)
+    for table in ("trials", "curves", "predictions"):
+        ours, plain = (results.rows(table, results.points[0], label).select_dtypes(float) for label in results.labels)
+        np.testing.assert_allclose(*(each.drop(columns="size", errors="ignore") for each in (ours, plain)), 1e-6, 1e-7)
+    assert ("steady_nmsd" in results.metrics) == ("y: [1" not in str(settings))
+    assert (results.table("timing")["seconds_per_sample"] >= 0).tolist() == [True] * len(results.trials)
+
+
+def test_zero_weights_have_a_normalised_misalignment_of_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("sysid_cli.plants._drift.HELD", 100)  # so the walk comes in many spans
+    write(tmp_path, PLAIN, "plain.py")
+    still = "identifiers.*.step=1e-300", "regressors={u: '0:4'}", "plant.drift={kind: random_walk, std: 0.1}"
+    results = run(tmp_path, FIR, *still)
+    np.testing.assert_allclose(results.curves["nmsd"], 1)
+    np.testing.assert_allclose(results.trials["steady_nmsd"], 1)
+    assert results.trials["steady_msd"].std() > 1
+
+
+def test_a_plug_in_that_learns_otherwise_row_by_row_keeps_its_errors_and_gets_no_misalignment(tmp_path):
+    write(tmp_path, PLAIN, "plain.py")
+    trials = run(tmp_path, FIR, "identifiers.Plain.forgets=true").trials
+    np.testing.assert_allclose(trials["steady_mse"][:3], trials["steady_mse"][3:])
+    assert trials["steady_msd"].isna().tolist() == [False] * 3 + [True] * 3
+
+
+def test_checkpoints_are_fits_on_the_first_rows(tmp_path):
+    config = """
+        runs: 2
+        plant: {kind: fir, taps: 3}
+        noise: {snr_db: 10}
+        identifiers: [least_squares, nlms]
+        evaluate: {protocol: holdout, train: 500, test: "500:", checkpoints: [1, 38, 9000]}
+    """
+    results, fewer = run(tmp_path, config), run(tmp_path / "fewer", config, "evaluate.train=40")
+    errors = results.table("checkpoints").groupby("samples")["one_step_mse"].agg(list)
+    assert errors.index.tolist() == [1, 38, 498]
+    np.testing.assert_allclose(errors[38], fewer.trials["one_step_mse"])
+    np.testing.assert_allclose(errors[498], results.trials["one_step_mse"])

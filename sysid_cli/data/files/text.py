@@ -7,8 +7,6 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from bs4 import UnicodeDammit
-
 from sysid_cli.core.errors import InputError
 
 MAX_UNPACKED = 2**31  # bytes
@@ -48,6 +46,8 @@ def read_utf8(path: Path) -> bytes:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}.") from error
     if not content.isascii():
+        from bs4 import UnicodeDammit  # here, since most files need none of it and every run reads its config
+
         # A byte order mark wins over these. Guessing by language fails on a table of numbers, which has none.
         content = (UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or "").encode()
     if 20 * content.count(b"\0", 0, 1000) > len(content[:1000]):  # a logger can leave a stray one

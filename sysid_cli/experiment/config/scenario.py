@@ -1,8 +1,7 @@
 """The data of each run: a plant with its input and noise, or measurements, split for scoring."""
 
-from dataclasses import replace
 from enum import IntEnum
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -110,6 +109,10 @@ class Scenario(Options):
         return Record(np.zeros(0), inputs, tuple(self._plant.output_names()))
 
     def split(self) -> tuple[range, range]:
+        return self._split
+
+    @cached_property
+    def _split(self) -> tuple[range, range]:
         length = len(self.data.record) if self.data else self.samples
         return self._evaluation().split(length, self.is_single_record())
 
@@ -149,34 +152,35 @@ class Scenario(Options):
             return other._replace(rows=other.rows[settings.init or 0 :])
 
         return Split(
-            whole._replace(rows=train),
-            response(settings.test_input, 1) if settings.test_input else whole._replace(rows=test),
+            Part(whole.record, train, whole.truth),
+            response(settings.test_input, 1) if settings.test_input else Part(whole.record, test, whole.truth),
             response(settings.second_input, 2) if settings.second_input else None,
         )
 
     def _simulate(
         self, signal: Signal, samples: int, tuning: bool, run: int, part: int = 0, noise_as: Truth | None = None
     ) -> Part:
-        rng = self.rng(tuning, run, Draw.INPUT, part)
-        names = self._plant.input_names()
+        plant, rng = self._plant, self.rng(tuning, run, Draw.INPUT, part)
+        names = plant.input_names()
         inputs = {name: signal.for_input(i, len(names)).generate(samples, rng) for i, name in enumerate(names)}
-        truth = self._plant.simulate(inputs, samples, self.rng(tuning, run, Draw.PLANT))
+        truth = plant.simulate(inputs, samples, self.rng(tuning, run, Draw.PLANT))
         variance = noise_as.noise_variance if noise_as else self.noise.variance_for(truth.output)
         noise = self.noise.draw(np.shape(truth.output), variance, self.rng(tuning, run, Draw.NOISE, part))
-        if self._plant.has_controller():
-            disturbed = self._plant.disturb(inputs, truth, noise) if self.noise.enters == "equation" else None
-            inputs = self._plant.in_closed_loop(inputs, noise if disturbed is None else disturbed - truth.output)
-            truth = self._plant.simulate(inputs, samples, self.rng(tuning, run, Draw.PLANT))
+        if plant.has_controller():
+            disturbed = plant.disturb(inputs, truth, noise) if self.noise.enters == "equation" else None
+            inputs = plant.in_closed_loop(inputs, noise if disturbed is None else disturbed - truth.output)
+            truth = plant.simulate(inputs, samples, self.rng(tuning, run, Draw.PLANT))
+        clean, undisturbed = truth.output, truth.undisturbed
         if self.noise.enters == "equation" and np.any(variance):
-            y = self._plant.disturb(inputs, truth, noise)
-            undisturbed = partial(self._plant.undisturbed, inputs, truth, noise, y)
-            truth = replace(truth, output=undisturbed(np.arange(samples)), undisturbed=undisturbed)
+            y = plant.disturb(inputs, truth, noise)
+            undisturbed = partial(plant.undisturbed, inputs, truth, noise, y)
+            clean = undisturbed(np.arange(samples))
         else:
-            y = truth.output + noise
-        if not np.abs(y).max() < BLOWN_UP:
+            y = np.add(clean, noise, out=noise)
+        if not np.vdot(y, y) < BLOWN_UP**2:
             raise Diverged("the plant itself blew up")
         # A holdout fit takes its first lags from the record, as it must with measurements.
-        at_rest = self._plant.at_rest() and self.evaluate.protocol == "prequential"
-        record = Record(y, inputs, tuple(self._plant.output_names()), at_rest=at_rest, step=self._plant.sample_time())
-        truth = replace(truth, output=truth.output.reshape(samples, -1), noise_variance=variance, plant=self.plant)
+        at_rest = plant.at_rest() and self.evaluate.protocol == "prequential"
+        record = Record(y, inputs, tuple(plant.output_names()), at_rest=at_rest, step=plant.sample_time())
+        truth = Truth(clean.reshape(samples, -1), variance, truth.weights, plant, undisturbed)
         return Part(record, range(samples), truth)
