@@ -209,7 +209,7 @@ def _described(
 
 def _with_theory(curves: Curves, identifier: StreamingIdentifier, samples: Samples, learnt: Learnt) -> Curves:
     """Adds the EMSE that theory predicts, where the model has all the plant's weights."""
-    if not (isinstance(identifier, AdaptiveFilter) and len(learnt.deviations)):
+    if not (isinstance(identifier, AdaptiveFilter) and samples.plant and len(learnt.deviations)):
         return curves
     ratio = identifier.misadjustment(samples.plant, len(samples.schedule.columns), samples.schedule.seen)
     if ratio is None or np.ascontiguousarray(learnt.norms[:, 0]).view(float).any():

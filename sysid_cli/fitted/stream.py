@@ -31,8 +31,8 @@ class Stream:
         self,
         kind: str,
         *,
-        y: Sequence[int] | Mapping[str, Sequence[int]] = (),
-        u: Sequence[int] | Mapping[str, Sequence[int]] = (),
+        y: str | Sequence[int] | Mapping[str, str | Sequence[int]] = (),
+        u: str | Sequence[int] | Mapping[str, str | Sequence[int]] = (),
         calendar: Any = None,
         seed: int = 1,
         **options: Any,
@@ -130,6 +130,8 @@ class Stream:
 
 
 def _listed(lags: Sequence[int] | Mapping[str, Sequence[int]]) -> Any:
+    if isinstance(lags, str):
+        return lags
     return {name: list(each) for name, each in lags.items()} if isinstance(lags, Mapping) else list(lags)
 
 

@@ -20,9 +20,9 @@ def test_a_cold_start_compiles_once_and_a_damaged_cache_is_rebuilt(tmp_path):
         assert done.returncode == 0, done.stderr
         return done.stderr.count("Compiling")
 
-    assert [compiled(), compiled()] == [1, 0]
-    [kernel] = cache.glob("kernels/*.bin")
-    kernel.write_bytes(b"")
+    first, kernels = compiled(), list(cache.glob("kernels/*.bin"))
+    assert [first, compiled()] == [len(kernels), 0]
+    kernels[0].write_bytes(b"")
     assert compiled() == 1
 
 

@@ -29,13 +29,20 @@ def direct_solve(x, z, forgetting, regularization, weights=1.0):
     return np.linalg.solve(x.T * weights @ x + ridge, x.T * weights @ z)
 
 
-@given(st.integers(1, 12), st.floats(0.9, 1), st.sampled_from([1e-4, 1, 300]), st.integers(0, 1000))
+@given(st.integers(1, 12), st.floats(0.9, 1), st.sampled_from([1, 300]), st.integers(0, 1000))
 def test_rls_equals_weighted_least_squares(taps, forgetting, scale, seed):
-    # Tiny inputs must first show that they are no jitter.
-    x, d, _ = data(3000 if scale < 1 else 300, taps=taps, seed=seed)
+    x, d, _ = data(taps=taps, seed=seed)
     model = start("rls", taps, forgetting=forgetting)
     model.learn(scale * x, d)
     np.testing.assert_allclose(scale * model.weights, scale * direct_solve(scale * x, d, forgetting, 0.01), atol=1e-7)
+
+
+@pytest.mark.parametrize("scale", [1e-2, 1e-4, 1e-7])
+def test_inputs_in_small_units_are_not_taken_for_jitter(scale):
+    x, d, _ = data(3000, taps=12, noise=0.3)
+    model = start("rls", 12, forgetting=0.98)
+    model.learn(scale * x, d)
+    np.testing.assert_allclose(scale * model.weights, scale * direct_solve(scale * x, d, 0.98, 0.01), atol=1e-7)
 
 
 def test_inverse_and_target_weighted_rls_equal_their_direct_solves():

@@ -57,7 +57,7 @@ class FilterModel(StreamingModel):
         """Learns a matrix of rows and returns the predictions. `x` may go on for `delay` rows that have no target."""
         if x.shape[1:] != self.weights.shape or not 0 <= len(x) - len(y) <= delay:
             raise ValueError(f"expected regressors of shape {(len(y), len(self.weights))}, got {x.shape}")
-        rows, predictions = Rows(x.ravel(), np.arange(0, x.size, x.shape[1], np.int64)), np.empty(len(x), y.dtype)
+        rows, predictions = Rows(x.ravel(), np.arange(0, x.size, x.shape[1], dtype=np.int64)), np.empty(len(x), y.dtype)
         self.slide(rows, y, range(len(y)), delay, predictions, x[:0], predictions)
         return predictions
 
