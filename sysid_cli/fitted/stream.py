@@ -129,10 +129,10 @@ class Stream:
         return window, window.take(self._offsets + width * np.arange(count)[:, None])
 
 
-def _listed(lags: Sequence[int] | Mapping[str, Sequence[int]]) -> Any:
-    if isinstance(lags, str):
-        return lags
-    return {name: list(each) for name, each in lags.items()} if isinstance(lags, Mapping) else list(lags)
+def _listed(lags: str | Sequence[int] | Mapping[str, str | Sequence[int]]) -> Any:
+    if isinstance(lags, Mapping):
+        return {name: _listed(each) for name, each in lags.items()}
+    return lags if isinstance(lags, str) else list(lags)
 
 
 def _with_gaps(model: StreamingModel, x: Array, y: Array) -> Array:

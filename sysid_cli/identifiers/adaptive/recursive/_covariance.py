@@ -25,6 +25,11 @@ def on_diagonal(i: Any) -> Any:
 
 
 @inlined
+def place_of(i: int, j: int) -> int:
+    return max(i, j) * (max(i, j) + 1) // 2 + min(i, j)
+
+
+@inlined
 def multiply(p: Any, x: Any, px: Any) -> Real:
     """Sets px = P·x, and returns xᵀPx."""
     # Here and below, rows go in pairs, which halves the loops and the traffic on the vector. An odd count

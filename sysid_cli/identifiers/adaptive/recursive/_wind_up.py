@@ -5,7 +5,7 @@ from typing import Any
 from numba import uint64
 
 from sysid_cli.core.compilation import inlined
-from sysid_cli.identifiers.adaptive.recursive._covariance import TWO, downdate, on_diagonal
+from sysid_cli.identifiers.adaptive.recursive._covariance import TWO, downdate, on_diagonal, place_of
 from sysid_cli.runtime.simd import Real, any_lane, at_least, at_most, like, where
 
 # A variance has a ceiling: so many times its start, and so many times its lowest value. It may pass the ceiling
@@ -42,8 +42,11 @@ def limit_variance(p: Any, peak: Any, ceiling: Any, column: Any) -> None:
         wound_up = (variance > ceiling[i]) & ((variance * peak[i] > OVER_INPUT) | (peak[i] < NOTHING))
         if any_lane(wound_up):
             for j in range(len(peak)):
-                column[j] = p[max(i, j) * (max(i, j) + 1) // 2 + min(i, j)]
+                column[j] = p[place_of(i, j)]
             downdate(p, column, where(wound_up, 1.0 / (variance + ceiling[i]), 0.0), 1.0)
+            # Far above the ceiling, that subtraction leaves only rounding error in the weight's own row.
+            for j in range(len(peak)):
+                p[place_of(i, j)] = where(wound_up, column[j] * ceiling[i] / (variance + ceiling[i]), p[place_of(i, j)])
 
 
 @inlined
