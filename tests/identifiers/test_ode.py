@@ -155,6 +155,15 @@ def test_new_data_start_from_their_own_hidden_state():
     assert np.nanmax(np.abs(y - other.y)) < 0.003 * other.y.std()
 
 
+def test_a_repeated_experiment_starts_from_the_fitted_state():
+    """The first rows of an epidemic do not show how many can still fall ill."""
+    ill = odeint(lambda x, time: (-x[0] * x[1] / 2000, x[0] * x[1] / 2000 - x[1] / 10), [990, 10], np.arange(60))[:, 1]
+    first, second = (Record(ill + noise) for noise in np.random.default_rng(0).normal(0, 3, (2, 60)))
+    states = {"well": "-rate*well*x/1000", "x": "rate*well*x/1000 - x/days"}
+    model = fit(first, states=states, parameters={"rate": 1, "days": 4})
+    assert np.nanmax(np.abs(simulate(model, second, range(model.start.window, 60)).y[:, 0] - ill)) < 6
+
+
 def test_measurements_correct_the_state():
     model, test = fit(lag_record(1000, disturbance=0.05)), lag_record(1000, seed=1, disturbance=0.05)
     errors = [np.nanstd(simulate(model, test, range(20, 1000), horizon).y - test.y) for horizon in (1, 3, None)]
@@ -167,15 +176,16 @@ def test_standard_errors_allow_for_disturbances():
 
 
 @CASES
-def test_it_saves_and_exports(case, tmp_path):
+@pytest.mark.parametrize("first", [0, 100])
+def test_it_saves_and_exports(case, first, tmp_path):
     case = case(200)
     record, identifier = case.record(np.random.default_rng(0)), Ode(**case.block, starts=1)
     system = identifier.identify(record, (), np.random.default_rng(0))
     FittedModel.of([Member(identifier, system)], record).save(tmp_path)
-    model, table = load(tmp_path), pd.DataFrame(record.head(60).signals)
+    model, table = load(tmp_path), pd.DataFrame(record.tail(first).head(60).signals)
     assert model.members[0].system.state() == system.state()
     exec(model.export("python"), exported := {})
-    found = exported["simulate"](table[list(case.inputs)], record.y[: model.lag])
+    found = exported["simulate"](table[list(case.inputs)], record.y[first : first + model.lag])
     np.testing.assert_allclose(found, model.simulate(table), rtol=1e-8, atol=1e-10)
 
 

@@ -12,12 +12,14 @@ from sysid_cli.estimation.prediction_error import Parametrisation, PredictionErr
 from sysid_cli.estimation.training import Training
 from sysid_cli.identifiers.physical._bounded import Bounded
 from sysid_cli.identifiers.physical._model import Findings, PhysicalModel, columns_of
-from sysid_cli.identifiers.physical._start import WINDOWS, Start, spreads_of
+from sysid_cli.identifiers.physical._start import WINDOWS
+from sysid_cli.identifiers.physical._start_learning import learnt_start, spreads_of
 from sysid_cli.plants.physical._system import OdeSystem
 
 # The gains are trained on runs that start often, so that they also correct an error of the start. An unstable plant,
 # which was fitted in short runs, needs a first observer before it can run for long.
 SHORT_RUN, LONG_RUN = 16, 256
+VAGUE = 0.4  # the error of a first state, over its spread
 OBSERVED_ROWS, OBSERVER_EPOCHS = 2000, 10
 
 
@@ -28,7 +30,15 @@ def observed(fitted: Rollout, record: Record, scales: Array, findings: Findings)
     # A window must leave most rows of a short recording, and of one with gaps, to be predicted.
     counts = {each: complete_rows(record, columns_of(system, each)).sum() for each in WINDOWS}
     fitting = [each for each in WINDOWS if counts[each] > 0.75 * counts[1] and each <= fitted.runs.horizon]
-    start, gains = Start.learnt(fitted, scales, max(fitting, default=1)), np.zeros((system.order, len(scales)))
+    (start, errors), gains = (
+        learnt_start(fitted, scales, max(fitting, default=1)),
+        np.zeros((system.order, len(scales))),
+    )
+    if vague := [
+        name for (name, _), far in zip(system.dynamics.states, errors > VAGUE * spreads_of(states), strict=True) if far
+    ]:
+        remark = f"a few rows hardly show {', '.join(vague)}, so a run that starts from another state may stray"
+        findings = findings._replace(remark="; ".join(filter(None, [findings.remark, remark])))
     model = PhysicalModel(**system.definition(), start=start, gains=gains, findings=findings)
     horizons = [SHORT_RUN] * (fitted.runs.horizon < LONG_RUN) + [LONG_RUN]
     rough = _with_gains(replace(model, integrator=start.integrator), record, scales, spreads_of(states), horizons)

@@ -31,6 +31,15 @@ def no_limits(outputs: int) -> Array:
     return np.outer([-np.inf, np.inf], np.ones(outputs))
 
 
+def simulated(system: OdeSystem, starts: Array, inputs: Array) -> tuple[Array, Array]:
+    """For inputs of runs × rows × signals: the outputs at each row, and the states at each and after the last."""
+    (count, length, width), outputs = inputs.shape, len(system.outputs)
+    x = np.concatenate([inputs, inputs[:, -1:]], axis=1).reshape(count * (length + 1), width)
+    runs = runs_of(x, np.zeros((len(x), outputs)), np.tile(np.arange(length + 1), count))
+    y, states = Rollout(system, runs, no_limits(outputs), starts).predictions_and_states()
+    return y.reshape(count, length + 1, outputs)[:, :-1], states.reshape(count, length + 1, system.order)
+
+
 def accurate(
     rollout: Rollout, tolerance: Array | float, most: int = MOST_SUBSTEPS, horizon: int | None = None
 ) -> tuple[Integrator, float]:
