@@ -164,6 +164,15 @@ def test_a_repeated_experiment_starts_from_the_fitted_state():
     assert np.nanmax(np.abs(simulate(model, second, range(model.start.window, 60)).y[:, 0] - ill)) < 6
 
 
+def test_it_says_when_other_starts_are_hard_to_find():
+    prey = odeint(lambda x, time: (1.1 * x[0] - 0.4 * x[0] * x[1], 0.4 * x[1] * (x[0] - 1)), [5, 2], np.arange(300) / 5)
+    record = Record(prey[:, 0] + np.random.default_rng(0).normal(0, 0.03, 300), step=0.2)
+    states = {"x": "a*x - b*x*z", "z": "b*x*z - c*z"}
+    model = fit(record, states=states, parameters={"a": 1, "b": 0.5, "c": 0.5}, initial={"z": 1})
+    assert "may stray" in model.remark
+    assert np.nanstd(simulate(model, record, range(20, 300), horizon=1).y - record.y) < 0.04
+
+
 def test_measurements_correct_the_state():
     model, test = fit(lag_record(1000, disturbance=0.05)), lag_record(1000, seed=1, disturbance=0.05)
     errors = [np.nanstd(simulate(model, test, range(20, 1000), horizon).y - test.y) for horizon in (1, 3, None)]

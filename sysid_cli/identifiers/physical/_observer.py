@@ -16,45 +16,44 @@ from sysid_cli.identifiers.physical._start import WINDOWS
 from sysid_cli.identifiers.physical._start_learning import learnt_start, spreads_of
 from sysid_cli.plants.physical._system import OdeSystem
 
-# The gains are trained on runs that start often, so that they also correct an error of the start. An unstable plant,
-# which was fitted in short runs, needs a first observer before it can run for long.
 SHORT_RUN, LONG_RUN = 16, 256
-VAGUE = 0.4  # the error of a first state, over its spread
 OBSERVED_ROWS, OBSERVER_EPOCHS = 2000, 10
+# Runs that start within the record stray if their MSE is so many times that of the fit, and this share of the variance.
+STRAYING, NOTICEABLE = 9.0, 0.01
 
 
 def observed(fitted: Rollout, record: Record, scales: Array, findings: Findings) -> PhysicalModel:
     """The model for new data, given the fitted runs of the training record."""
-    system, states = fitted.system, fitted.predictions_and_states()[1]
+    system, (y, states) = fitted.system, fitted.predictions_and_states()
     assert isinstance(system, OdeSystem)
     # A window must leave most rows of a short recording, and of one with gaps, to be predicted.
     counts = {each: complete_rows(record, columns_of(system, each)).sum() for each in WINDOWS}
     fitting = [each for each in WINDOWS if counts[each] > 0.75 * counts[1] and each <= fitted.runs.horizon]
-    (start, errors), gains = (
-        learnt_start(fitted, scales, max(fitting, default=1)),
-        np.zeros((system.order, len(scales))),
+    start, gains = learnt_start(fitted, scales, max(fitting, default=1)), np.zeros((system.order, len(scales)))
+    rough = PhysicalModel(
+        **system.integrated_by(start.integrator).definition(), start=start, gains=gains, findings=findings
     )
-    if vague := [
-        name for (name, _), far in zip(system.dynamics.states, errors > VAGUE * spreads_of(states), strict=True) if far
-    ]:
-        remark = f"a few rows hardly show {', '.join(vague)}, so a run that starts from another state may stray"
-        findings = findings._replace(remark="; ".join(filter(None, [findings.remark, remark])))
-    model = PhysicalModel(**system.definition(), start=start, gains=gains, findings=findings)
-    horizons = [SHORT_RUN] * (fitted.runs.horizon < LONG_RUN) + [LONG_RUN]
-    rough = _with_gains(replace(model, integrator=start.integrator), record, scales, spreads_of(states), horizons)
-    return replace(model, gains=rough.gains)
+
+    # The gains are trained on runs that start often, so that they also correct an error of the start.
+    whole = Runs.of(rough, record)
+    stages = [whole.restarted(min(max(whole.horizon // 4, SHORT_RUN), LONG_RUN)).thinned(OBSERVED_ROWS)]
+    least = max(STRAYING * float(np.nanmean(np.square((fitted.runs.y - y) / scales))), NOTICEABLE)
+    if fitted.runs.horizon < whole.horizon:  # an unstable plant needs a first observer before it can run for long
+        stages.insert(0, whole.restarted(SHORT_RUN).thinned(OBSERVED_ROWS))
+    elif PredictionError.of(rough, stages[0], scales).mse(rough.theta) > least:
+        remark = "a few rows hardly show the states, so a free run may stray unless it starts as the training rows do"
+        findings, stages = findings._replace(remark="; ".join(filter(None, [findings.remark, remark]))), [whole]
+    for runs in stages:
+        rough = _with_gains(rough, runs, scales, spreads_of(states))
+    return replace(rough, integrator=system.integrator, findings=findings)
 
 
-def _with_gains(
-    model: PhysicalModel, record: Record, scales: Array, spreads: Array, horizons: list[int]
-) -> PhysicalModel:
+def _with_gains(model: PhysicalModel, runs: Runs, scales: Array, spreads: Array) -> PhysicalModel:
     """Trained on one-step error, with the parameters held."""
+    if not runs.scored.any():
+        return model
     units = np.append(0 * model.values, spreads[:, None] / scales)
     directions, unbounded = np.diag(units)[:, len(model.values) :], np.full(model.gains.size, np.inf)
-    whole = Runs.of(model, record)
-    for horizon in horizons:
-        if (runs := whole.restarted(horizon).thinned(OBSERVED_ROWS)).scored.any():
-            error = PredictionError.of(model, runs, scales, Parametrisation.linear(model.theta, directions))
-            training = Training(1, OBSERVER_EPOCHS, optimiser=Bounded(-unbounded, unbounded, 1.0), staged=False)
-            model = model.with_theta(training.run(error, decay=1.0).system.theta)
-    return model
+    error = PredictionError.of(model, runs, scales, Parametrisation.linear(model.theta, directions))
+    training = Training(1, OBSERVER_EPOCHS, optimiser=Bounded(-unbounded, unbounded, 1.0), staged=False)
+    return model.with_theta(training.run(error, decay=1.0).system.theta)

@@ -26,8 +26,8 @@ class Examples(NamedTuple):
         return self._replace(windows=self.windows[:, -rows:], states=self.states[:, -rows - 1 :])
 
 
-def learnt_start(fitted: Rollout, scales: Array, longest: int) -> tuple[Start, Array]:
-    """The shortest window, with the fewest passes, that does about as well as any. And its RMS error in each state."""
+def learnt_start(fitted: Rollout, scales: Array, longest: int) -> Start:
+    """The shortest window, with the fewest passes, that does about as well as any."""
     (y, states), system = fitted.predictions_and_states(), fitted.system
     assert isinstance(system, OdeSystem)
     residuals = np.nan_to_num(fitted.runs.y - y)
@@ -45,9 +45,9 @@ def learnt_start(fitted: Rollout, scales: Array, longest: int) -> tuple[Start, A
         for encoder, corrections, errors in _maps(system, examples.last(window)):
             found.append((Start(window, system.integrator, encoder, corrections, states[0], weights), errors))
             if (errors <= GOOD_ENOUGH * enough).all():
-                return found[-1]
+                return found[-1][0]
     enough = np.fmax(enough, np.fmin.reduce([errors for _, errors in found]))
-    return min(found, key=lambda each: max(np.nan_to_num(each[1] / enough, nan=np.inf).max(), GOOD_ENOUGH))
+    return min(found, key=lambda each: max(np.nan_to_num(each[1] / enough, nan=np.inf).max(), GOOD_ENOUGH))[0]
 
 
 def spreads_of(states: Array) -> Array:
