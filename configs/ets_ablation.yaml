@@ -3,7 +3,7 @@
 # The two tests of sparsification are set, on other series, to keep similar numbers of centres.
 title: "Evolving Takagi-Sugeno: what each part is worth"
 seed: 1
-runs: 20  # assumed
+runs: 12  # assumed
 samples: 5586  # assumed
 plant: {kind: mackey_glass, initial: [0.5, 1.4]}
 noise: {std: 0.001}  # assumed

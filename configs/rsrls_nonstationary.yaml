@@ -48,3 +48,8 @@ claims:
     metric: steady_emse
     lower: RS-RLS
     than: [LMS, NLMS, APA 4, APA 10]
+  - says: RS-RLS costs the same order of time as RLS, taken as under three times as much
+    metric: seconds_per_sample
+    lower: RS-RLS
+    than: Linear RLS
+    ratio: 3

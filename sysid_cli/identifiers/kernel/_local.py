@@ -28,6 +28,7 @@ JITTER = 1e-10  # on the kernel matrix's diagonal: it bounds W however close the
 LEAST_KEPT = 0.01  # of what is known along one sample's features, however fast the forgetting
 # A jump is an error whose square, over its variance, is ALARM times the mean of that over the last MEMORY samples.
 ALARM, MEMORY, WARM_UP = 30.0, 50, 20
+SHARED_ALARM = 1000.0  # for a jump that moves every rule, where a false alarm would spoil them all
 FAMILIAR = 2.0  # a rule knows a place well if its error's variance there is under this many times the noise's
 LEAST_JUMP = 0.25  # in standard deviations of the output
 
@@ -121,14 +122,14 @@ def jump_of(models: Locals, rule: int, x: Array, y: float, spread: float, work: 
     basis, features, gain, n = work[0], work[2], work[3], head.terms
     fill_basis(models.centres[rule], n, head.width, x, basis, work[1])
     error = y - dot(models.coefficients[rule], basis, n)
-    if head.seen <= WARM_UP or abs(error) <= LEAST_JUMP * spread:
+    if head.seen <= MEMORY or abs(error) <= LEAST_JUMP * spread:
         return 0.0
     times(models.whitener[rule], basis, n, features)
     times(models.covariance[rule], features, n, gain)
     variance = abs(dot(features, gain, n)) + head.ridge
     if n > first:
         variance += abs(1.0 - dot(features[first:], features[first:], n - first))
-    return error if variance < FAMILIAR * head.ridge and error * error > ALARM * head.usual * variance else 0.0
+    return error if variance < FAMILIAR * head.ridge and error * error > SHARED_ALARM * head.usual * variance else 0.0
 
 
 @helper

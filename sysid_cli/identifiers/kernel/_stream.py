@@ -138,7 +138,7 @@ def advance(
                 if clusters.unseen[rule] > REVIEW_MASS or clusters.unseen[rule] > REVIEW_GROWTH * clusters.masses[rule]:
                     status.strays -= stray  # it is counted again on resuming
                     return Pause(k, REVIEW)
-        if policy.jumps and status.rules > 1:
+        if policy.jumps and policy.budget and status.rules > 1:  # a plane's misfit can pass for a jump
             _share_jump(p, models, y[k], moments[SPREAD, output])
         for rule in range(status.rules):
             weight = p.memberships[rule] * weights[k]
