@@ -103,6 +103,20 @@ def test_short_recordings_each_get_their_own_first_state(kind):
     assert distance(np.roots(F), poles_of(identified(record, kind, **ORDERS.get(kind, {})))) < 1e-3
 
 
+@pytest.mark.parametrize("kind", ["oe", "bj", "subspace"])
+def test_a_free_run_of_slow_responses_can_start_anywhere(kind):
+    """The steady state of one row's inputs is ten times as far out as these responses ever go."""
+    u, v, e = np.random.default_rng(0).standard_normal((3, 4000))
+    y = lfilter([0, 0.1], [1, -0.99], u) + lfilter([0, 0.1], [1, -0.97], v)
+    record = Record(y + 0.02 * e, {"u": u, "v": v})
+    system, test = identified(record.head(3000), kind), record.tail(3000)
+    for first in range(0, 500, 100):
+        assert (
+            np.nanmax(np.abs(simulate(system, test.tail(first), range(500)).y[:500, 0] - y[3000 + first :][:500]))
+            < y.std()
+        )
+
+
 def test_each_input_gets_its_own_delay_and_orders():
     u, v, e = np.random.default_rng(0).standard_normal((3, 2000))
     record = Record(lfilter(B, F, u) + lfilter([0] * 25 + [2], [1, -0.5], v) + 0.2 * e, {"u": u, "v": v})

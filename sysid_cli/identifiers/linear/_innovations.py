@@ -83,14 +83,8 @@ class Innovations:
         return system if self.encoder is None else replace(system, start=self.encoder / self._units[1][order:])
 
     def realigned(self, fit: Fit) -> Self:
-        """Training changes what the states mean, so the encoder is fitted again to those of the trained model."""
-        rollout = fit.error.rollout(fit.weights)
-        origin = self.system(self.free * 0.0).origin[: len(self.columns)]
-        rows = np.column_stack([rollout.runs.x - origin, np.ones(len(rollout.runs))]) / self._units[1][self.order :]
-        known = ~np.isnan(rows).any(axis=1)
-        rows, states = rows[known], rollout.predictions_and_states()[1][known]
-        gram = rows.T @ rows + 1e-10 * len(rows) * np.eye(rows.shape[1])
-        return replace(self, encoder=np.linalg.solve(gram, rows.T @ states).T)
+        """Training changes what the states mean, so the encoder must follow."""
+        return replace(self, encoder=fit.start_map() * self._units[1][self.order :])
 
     def directions(self, values: Array, with_gain: bool) -> Array:
         """The changes of the values that are at right angles to every mere change of the state's basis and origin.

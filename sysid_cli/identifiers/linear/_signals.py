@@ -47,6 +47,10 @@ class LinearIdentifier(SystemIdentifier):
                 for name in given.keys() - set(inputs):
                     raise InputError(f"`{option}` names '{name}', which is no input. {suggest(name, inputs)}")
 
+    def memory(self, columns: tuple[Column, ...], rows: int) -> int:
+        """A few candidates each hold their rows of lags."""
+        return 8 * rows * 4 * MOST_LAGS * (len({column.signal for column in columns}) + 1)
+
     def given(self, option: str, name: str = "") -> int | None:
         """The value of an order or a delay for one input. None if it is to be found."""
         value = getattr(self, option)

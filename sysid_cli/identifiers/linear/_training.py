@@ -21,8 +21,9 @@ INITIAL = (
     "the data supports."
 )
 
-EPOCHS = 60
+EPOCHS = 40
 CLOSE = 0.01  # in χ²: the weights are then within a tenth of a standard error of the minimum
+CRAWL = 0.2  # likewise, for each of the last epochs: a valley this flat is within the uncertainty
 SETTLED = 20.0  # time constants. Recordings that are this long lose next to nothing by an estimated first state.
 MOST_FIRST_STATES = 200  # that are estimated, over all recordings
 STATE_PENALTY = 3.0  # for each of those. Only a recording's first rows tell it, so this does not grow with the rows.
@@ -66,6 +67,20 @@ class Fit(NamedTuple):
         """Of its own weights."""
         return covariance(self.error, self.weights)[: len(self.own), : len(self.own)]
 
+    def start_map(self) -> Array:
+        """For `LinearSystem.start`: the regression of the trained model's states on its rows.
+
+        Unlike a steady state, that stays near the truth for slow poles, integrators and quickly changing inputs.
+        """
+        rollout = self.error.rollout(self.weights)
+        assert isinstance(rollout.system, LinearSystem)
+        rows = rollout.runs.x - rollout.system.origin[: rollout.runs.x.shape[1]]
+        known = rollout.runs.depths >= 0
+        rows = np.column_stack([rows, np.ones(len(rows))])[known]
+        gram = rows.T @ rows
+        gram += np.diag(1e-10 * gram.diagonal() + (gram.diagonal() == 0))
+        return np.asarray(np.linalg.solve(gram, rows.T @ rollout.predictions_and_states()[1][known]).T, float)
+
     def undetermined(self, names: Sequence[str]) -> list[str]:
         """Of the first weights, those that can move together without changing any prediction."""
         curvature = self.error.normal_equations(self.weights)[0] if self.curvature is None else self.curvature
@@ -85,8 +100,11 @@ class Trainer:
     damping: float = 1e-6  # at first. The start is close, and a linear model's curvature spans many decades.
     coloured: bool = False  # the errors are not meant to be white
 
-    def fit(self, error: PredictionError, initial: Initial) -> Fit:
-        """`error` is of a `LinearSystem` with a parametrisation. Its own first states are where estimates start."""
+    def fit(self, error: PredictionError, initial: Initial, pole: float | None = None) -> Fit:
+        """`error` is of a `LinearSystem` with a parametrisation. Its own first states are where estimates start.
+
+        `pole` is the slowest with which a first state is forgotten, by default that of the system's own state.
+        """
         system, rows, states = error.system, len(error), error.system.order * len(error.runs.starts)
         assert isinstance(system, LinearSystem)
         if rows <= len(error.start()) + states * (initial == "estimated"):
@@ -99,7 +117,7 @@ class Trainer:
         if states > MOST_FIRST_STATES and initial == "estimated":
             raise InputError(f"the recordings have {states} first states, and {MOST_FIRST_STATES} can be estimated.")
         few = states <= min(MOST_FIRST_STATES, rows // 4)
-        pole = radius(system.matrix[len(system.outputs) :, : system.order])
+        pole = pole or radius(system.matrix[len(system.outputs) :, : system.order])
         is_long = (1 - pole) * len(error.runs) > SETTLED * len(error.runs.starts)
         if initial == "estimated" or (initial == "auto" and few and is_long):
             return self.descend(error, estimate_starts=True)
@@ -118,7 +136,7 @@ class Trainer:
         weights, watched = error.start(), _Watched(self.is_stable, len(error.start()), self.damping)
         if estimate_starts:
             error, weights = error.with_free_starts(weights)
-        training = Training(self.horizon, EPOCHS, tolerance=CLOSE / len(error), optimiser=watched.steps, staged=False)
+        training = Training(self.horizon, EPOCHS, tolerance=CRAWL / len(error), optimiser=watched.steps, staged=False)
         trained = training.run(error, start=weights)
         return Fit(trained.error, trained.weights, watched.curvature)
 

@@ -26,6 +26,7 @@ MOST_ORDER, MOST_AUTOMATIC = 40, 20
 MOST_PAST = 2000  # lags times signals
 PATIENCE = 3  # orders without a better criterion, after which the search ends
 CLOSE = 0.15  # in the logarithm of the errors' variance: about what training can make up
+GROWTH = 0.3  # the most that training lets a stable start grow by over a recording, as a logarithm
 STABLE = 0.999  # the largest pole that training starts from
 
 
@@ -71,13 +72,19 @@ class Subspace(LinearIdentifier):
             poles *= STABLE / radius(poles)
         directions = form.directions(values, with_gain=not simulating)
 
+        # One-step errors hardly mind a pole just outside the circle, but a free run does. An integrator lies on it.
+        largest = 1.0 if simulating else 1 + GROWTH / states.signals.span
+        largest = largest if radius(poles) < largest else math.inf
+
         def is_stable(weights: Array) -> bool:
             moved = values + directions @ weights
-            return (radius(form.split(moved)[0]) if simulating else form.predictor_radius(moved)) < 1
+            return radius(form.split(moved)[0]) < largest and (simulating or form.predictor_radius(moved) < 1)
 
         trainer = Trainer(is_stable, "free" if simulating else 1, coloured=simulating)
         error = _error(form, values, states.deviations, form.parametrisation(values, directions))
-        fit = trainer.fit(error, states.signals.first_state(self.initial))
+        fit = trainer.fit(
+            error, states.signals.first_state(self.initial), None if simulating else form.predictor_radius(values)
+        )
         return _Trained(form, values + directions @ fit.own, directions, fit)
 
     def _refined(self, states: "_States", orders: list[int]) -> SubspaceSystem:
@@ -183,7 +190,7 @@ def _likely_orders(states: _States) -> list[int]:
         if order - 1 - np.argmin(scores) >= PATIENCE:
             break
     best = 1 + int(np.argmin(scores))
-    return list(takewhile(lambda order: spreads[order - 1] < spreads[best - 1] + CLOSE, range(best, 0, -1)))
+    return list(takewhile(lambda order: spreads[order - 1] < spreads[best - 1] + CLOSE, range(best, 0, -1)[:PATIENCE]))
 
 
 def _error(

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from sysid_cli.core.runs import Runs
 from sysid_cli.estimation.prediction_error import Parametrisation, PredictionError
 from sysid_cli.identifiers.linear._signals import Auto, LinearIdentifier, Signals
 from sysid_cli.identifiers.linear._system import LinearSystem
-from sysid_cli.identifiers.linear._training import Initial, Trainer, best_fit
+from sysid_cli.identifiers.linear._training import Fit, Initial, Trainer, best_fit
 from sysid_cli.identifiers.linear.polynomial._structure import Realisation, Structure
 
 Order = Annotated[int, Field(ge=0, le=1000)]
@@ -24,6 +25,8 @@ Count = Annotated[int, Field(ge=1, le=1000)]
 # The criteria that propose structures are approximate. So they propose one for each of these multiples of their
 # penalty, and the trained models are compared.
 STRICTNESS = (0.4, 1.0, 3.0, 10.0)
+# The least that a pole of F decays over a recording. At exactly 1, its first state could not be told from the offset.
+LEAK = 0.02
 
 
 class Start(NamedTuple):
@@ -48,38 +51,48 @@ class PolynomialIdentifier(LinearIdentifier):
 
     def identify(self, train: Record, columns: tuple[Column, ...], rng: np.random.Generator) -> LinearSystem:
         signals = self.signals(train, columns, self.first_state() == "steady")
-        structures, weights, covariances = zip(*(self._fit(signals, name) for name in train.outputs), strict=True)
+        structures, fits = zip(*(self._fit(signals, name) for name in train.outputs), strict=True)
         note = "; ".join(f"'{name}' has one frequency, and the model holds at that alone" for name in signals.narrow)
-        return Realisation(structures, signals).finished(weights, covariances, note)
+        whole = Realisation(structures, signals)
+        system = whole.finished([fit.own for fit in fits], [fit.covariance() for fit in fits], note)
+        maps = [np.zeros((0, len(system.columns) + 1))]
+        for fit in fits if system.order else ():
+            maps.append(np.zeros((fit.error.system.order, len(system.columns) + 1)))
+            maps[-1][:, [*map(system.columns.index, fit.error.system.columns), -1]] = fit.start_map()
+        return replace(system, start=np.vstack(maps))
 
     def load(self, columns: tuple[Column, ...], outputs: tuple[str, ...], state: dict[str, Any]) -> LinearSystem:
         return LinearSystem.from_state(columns, outputs, state)
 
-    def _fit(self, signals: Signals, output: str) -> tuple[Structure, Array, Array]:
+    def _fit(self, signals: Signals, output: str) -> tuple[Structure, Fit]:
         starts, fits, refusals = dict(self.starts(signals, output)), {}, []
         record = signals.with_history(max(structure.reach for structure in starts))
         for structure, weights in starts.items():
-            realisation = Realisation([structure], signals)
-            system, directions = realisation.system(weights), realisation.directions
-            runs = replace(Runs.of(system, record), y=record.output(output)[:, None].copy())
-            parametrisation = Parametrisation.linear(np.zeros(system.free), directions)._replace(start=weights)
-            trainer = Trainer(structure.is_stable, damping=self.damping, coloured=self.coloured)
             try:
-                error = PredictionError.of(system, runs, np.array([signals.scales[output]]), parametrisation)
-                fit = trainer.fit(error, signals.first_state(self.first_state()))
-                _check_determined(fit.undetermined(structure.names(signals)))
-                fits[structure] = fit
+                fits[structure] = self._trained(Realisation([structure], signals), weights, record)
             except InputError as refusal:
                 refusals.append(refusal)
         if not fits:
             raise refusals[-1]
         best = best_fit(list(fits.values()), self.coloured)
-        return next(structure for structure, fit in fits.items() if fit is best), best.own, best.covariance()
+        return next(structure for structure, fit in fits.items() if fit is best), best
+
+    def _trained(self, realisation: Realisation, weights: Array, record: Record) -> Fit:
+        [structure], signals = realisation.structures, realisation.signals
+        slowest = 1 - LEAK / signals.span
+        system = realisation.system(weights := structure.within(weights, slowest))
+        runs = replace(Runs.of(system, record), y=record.output(structure.output)[:, None].copy())
+        parametrisation = Parametrisation.linear(np.zeros(system.free), realisation.directions)._replace(start=weights)
+        error = PredictionError.of(system, runs, np.array([signals.scales[structure.output]]), parametrisation)
+        trainer = Trainer(partial(structure.is_stable, slowest=slowest), damping=self.damping, coloured=self.coloured)
+        fit = trainer.fit(error, signals.first_state(self.first_state()))
+        # C and D cancel if the noise is white, or absent. That leaves the plant's own coefficients as they are.
+        _refuse([name for name in fit.undetermined(structure.names(signals)) if name[0] not in "cd"])
+        return fit
 
 
-def _check_determined(undetermined: list[str]) -> None:
-    # C and D cancel if the noise is white, or absent. That leaves the plant's own coefficients as they are.
-    if names := [name for name in undetermined if name[0] not in "cd"]:
+def _refuse(names: list[str]) -> None:
+    if names:
         raise InputError(
             f"the data cannot determine {', '.join(names[:8])}{' and more' * (len(names) > 8)}: other values predict "
             "just the same. Either the orders are higher than the plant's, so that a pole cancels a zero, or the "

@@ -50,9 +50,19 @@ class Structure:
     def reach(self) -> int:
         return max([1, *(each.lags[-1] for each in self.parts if each.letter in "ab")])
 
-    def is_stable(self, weights: Array) -> bool:
-        """The predictor divides by F and by C."""
-        return all(has_stable_roots(weights[own]) for each, own in self.parts.items() if each.letter in "fc")
+    def is_stable(self, weights: Array, slowest: float) -> bool:
+        """The predictor divides by C and by F, whose roots must also be within `slowest`."""
+        radii = {"c": 1.0, "f": slowest}
+        divisors = ((weights[own], radii[each.letter]) for each, own in self.parts.items() if each.letter in radii)
+        return all(has_stable_roots(*each) for each in divisors)
+
+    def within(self, weights: Array, slowest: float) -> Array:
+        """From stable weights to some that pass `is_stable`."""
+        weights = weights.copy()
+        for (letter, _, lags), own in self.parts.items():
+            if letter == "f" and not has_stable_roots(weights[own], slowest):
+                weights[own] *= slowest ** np.array(lags)
+        return weights
 
     def names(self, signals: Signals) -> list[str]:
         """Such as a1 and b2, by their lags. With several outputs or inputs, theirs follow in brackets."""
@@ -64,9 +74,9 @@ class Structure:
         return [*names, f"offset[{self.output}]" if several else "offset"]
 
 
-def has_stable_roots(coefficients: Array) -> bool:
+def has_stable_roots(coefficients: Array, within: float = 1.0) -> bool:
     """Of 1 + c₁q⁻¹ + c₂q⁻² + ..., by the Schur-Cohn test."""
-    rest = coefficients.tolist()
+    rest = [each / within**lag for lag, each in enumerate(coefficients.tolist(), 1)]
     while rest:
         if not abs(last := rest.pop()) < 1:
             return False
