@@ -13,7 +13,7 @@ import numpy as np
 
 from sysid_cli.core.model import Assignment
 
-LONG_SUM = 24  # terms, from which on a weighted sum becomes a table and a loop
+LONG_SUM = 12  # terms, from which on a weighted sum becomes a table and a loop
 
 NUMBER = r"(?<![\w.])(?:\d+\.\d*(?:e[+-]?\d+)?|\d+e[+-]?\d+)"  # a real one: counts and indices do not match
 _NAME = r"(?<![\w.])[A-Za-z_]\w*"
