@@ -20,7 +20,8 @@ def drift(model: SavedModel, simulate: Callable[[Record], Array], operations: in
     low, high = np.transpose([model.ranges[name] for name in model.outputs])
     middle, span = (low + high) / 2, np.where(high > low, high - low, 1.0)
     rng, largest = np.random.default_rng(0), 0.0
-    length = model.lag + int(np.clip(WORK / (operations + 1), *STEPS))
+    # No input holds a series on course, so it is forecast for a while and not run for ever.
+    length = model.lag + (int(np.clip(WORK / (operations + 1), *STEPS)) if model.inputs else STEPS[0])
     time = np.datetime64("2024-01-01", "ms") + np.arange(length) * np.timedelta64(int(1e3 * (model.step or 3600)), "ms")
     for amplitude in AMPLITUDES:
         inputs = {name: _steps(model.ranges[name], amplitude, length, model.lag, rng) for name in model.inputs}
