@@ -10,8 +10,8 @@ from sysid_cli.core.record import Array, Indices, Record
 
 LEVELS = np.array([0.25, 0.5, 0.68, 0.8, 0.9, 0.95, 0.99, 0.999])
 # The recent error is an exponential mean over so many runs of one step. Longer runs say more, so fewer are needed.
-MEMORY, LEAST_MEMORY = 20.0, 6.0
-ALLOWANCE = 1.08  # that mean is itself uncertain, which would cost a 95% interval about two points
+MEMORY, LEAST_MEMORY = 10.0, 6.0
+ALLOWANCE = 1.15  # that mean is itself uncertain, which would cost a 95% interval about three points
 OUTLIER = 2.0  # an error counts for at most this many half-widths of the 99% interval
 NARROWEST = 0.75  # a quiet spell must not shrink the band to nothing before the next transient
 
