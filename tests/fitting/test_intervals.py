@@ -172,3 +172,17 @@ def test_the_command_writes_bounds_a_table_and_a_figure(tmp_path):
     assert all(words in done.stdout for words in (", fit ", "The 90% interval holds", "Lead  Rows")), done.stderr
     assert list(pd.read_csv(tmp_path / "predictions.csv"))[-3:] == ["prediction", "lower", "upper"]
     assert "90% interval" in (tmp_path / "figures/band.svg").read_text()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("samples", [1500, 40_000])
+@pytest.mark.parametrize("dirt", ["missing outputs", "missing inputs", "short recordings", "outliers"])
+def test_a_dirty_record_calibrates_like_a_clean_one(dirt, samples):
+    clean, rng = first_order(0.8, samples), np.random.default_rng(1)
+    y, u, few = clean.y.copy(), clean.inputs["u"].copy(), rng.random(samples) < 0.004
+    y[few] += {"missing outputs": np.nan, "outliers": 100.0}.get(dirt, 0.0)
+    u[few] += np.nan if dirt == "missing inputs" else 0.0
+    dirty = Record(y, {"u": u}, breaks=tuple(range(30, samples, 30)) if dirt == "short recordings" else ())
+    model = linear(clean, 0)
+    leads = np.array([[1], [5], [1000]])
+    assert_allclose(model.with_intervals(dirty).calibration.at(0.9, leads), model.calibration.at(0.9, leads), rtol=0.25)
