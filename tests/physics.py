@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.integrate import odeint
 
+from sysid_cli import FittedModel
 from sysid_cli.core.record import Record
+from sysid_cli.fitted.saved import Member
 from sysid_cli.identifiers.physical.ode import Ode
 
 
@@ -34,6 +36,10 @@ class Case(NamedTuple):
     def fit(self, record, parameters=None, **options):
         identifier = Ode(**self.block | {"parameters": parameters or self.truth}, **options)
         return identifier.identify(record, (), np.random.default_rng(0))
+
+    def saved(self, noise=0.02):
+        record = self.record(np.random.default_rng(0), noise)
+        return FittedModel.of([Member(Ode(**self.block), self.fit(record, starts=1))], record)
 
     def misses(self, model):
         """In standard errors."""

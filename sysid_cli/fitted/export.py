@@ -5,6 +5,7 @@ from sysid_cli.fitted.codegen.program import TEMPLATES, Program
 from sysid_cli.fitted.control.linearize import linearize
 from sysid_cli.fitted.control.matlab import matlab_script
 from sysid_cli.fitted.saved import SavedModel
+from sysid_cli.identifiers.physical._notation import as_latex, as_text
 
 FORMATS = (*TEMPLATES, "matlab", "latex", "text")
 
@@ -16,6 +17,8 @@ def export(model: SavedModel, to: str, name: str = "model", single: bool = False
         return Program(model, name, single).text(to)
     if to == "matlab":
         return matlab_script(linearize(model))
+    if physical := model.physical:
+        return f"\\[\n{as_latex(physical)}\n\\]\n" if to == "latex" else f"{as_text(physical)}\n"
     equations = (model.equation or model.members[0]).equations()
     if not equations or (model.equation is None and len(model.members) > 1):
         raise InputError("this model holds no equation. Export it to python or c.")

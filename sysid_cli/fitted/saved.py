@@ -18,6 +18,7 @@ from sysid_cli.identifiers.sparse._system import term_weights
 
 if TYPE_CHECKING:
     from sysid_cli.evaluation.calibration import HeldOut
+from sysid_cli.identifiers.physical._model import PhysicalModel
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,12 @@ class SavedModel:
     def limits(self) -> Array:
         """A member that predicts outside these has diverged. They never depend on the data being predicted."""
         return sane_range(np.transpose([self.ranges[name] for name in self.outputs]))
+
+    @property
+    def physical(self) -> PhysicalModel | None:
+        """The user's own differential equations, if they are the model."""
+        system = self.members[0].system
+        return system if len(self.members) == 1 and isinstance(system, PhysicalModel) else None
 
     def named_parameters(self) -> tuple[Member, list[Parameter]]:
         """Those of its only member, or else those of the equation that is saved beside it; and whose they are."""

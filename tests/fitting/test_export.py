@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import physics
 import pytest
 from fitted import LINEAR, SPARSE, frame, median_model, member, sparse_model
 from numpy.testing import assert_allclose
@@ -135,6 +136,16 @@ def test_kernel_and_fuzzy_models_export_as_tables(tmp_path, settings):
     check_exports(model, table, tmp_path, atol=1e-8)
     check_pure_step(model, table)
     assert model.export("c").count("exp(") <= 1
+
+
+def test_a_physical_model_exports(tmp_path):
+    case = physics.tanks(200)
+    model, table = case.saved(), frame(case.record(np.random.default_rng(1)).tail(50).head(80))
+    expected = check_exports(model, table, tmp_path)
+    check_pure_step(model, table)
+    u, initial = table[list(model.inputs)].to_numpy(), table[model.output].to_numpy()[: model.lag]
+    (folder := tmp_path / "single").mkdir()  # a library is loaded only once from each path
+    assert_allclose(in_c(model, u, initial, folder, single=True)[0], expected, atol=1e-3)
 
 
 def test_long_lags_become_a_loop(tmp_path):

@@ -10,10 +10,11 @@ from scipy.linalg import expm
 from scipy.optimize import curve_fit
 from scipy.signal import lfilter
 
-from sysid_cli import FittedModel, InputError, load
+from sysid_cli import FittedModel, InputError, load, run
 from sysid_cli.core.errors import Diverged
 from sysid_cli.core.record import Record
 from sysid_cli.core.rollout import simulate
+from sysid_cli.fitted.control.wording import parameter_table
 from sysid_cli.fitted.saved import Member
 from sysid_cli.identifiers.physical.ode import Ode
 
@@ -198,10 +199,35 @@ def test_it_saves_and_exports(case, first, tmp_path):
     np.testing.assert_allclose(found, model.simulate(table), rtol=1e-8, atol=1e-10)
 
 
+def test_its_equations_and_estimates_are_written_out():
+    states = {"x": "-(x - a*b*u)/tau + c*(-x)^2 - (u - abs(u))*zero"}
+    parameters = {"a": 1, "b": 1, "tau": 2, "c": 0.1, "zero": {"value": 0, "fixed": True}}
+    identifier, record = Ode(**LAG | {"states": states, "parameters": parameters}), lag_record()
+    model = FittedModel.of([Member(identifier, identifier.identify(record, (), np.random.default_rng(0)))], record)
+    assert model.export("text").startswith(f"d(x)/dt = {states['x']}\ny = x\nwhere a = ")
+    assert (
+        r"\frac{-\left(x - a \cdot b \cdot u\right)}{\text{tau}} + c \cdot \left(-x\right)^{2}"
+        r" - \left(u - \left|u\right|\right) \cdot \text{zero}"
+    ) in model.export("latex")
+    table = " ".join(parameter_table(model).split())
+    assert table.count("cannot be separated") == 2
+    assert "zero 0 fixed x(0)" in table
+    assert table.endswith(f"Correlations of the estimates tau c {model.physical.correlations()[2, 3]:.3f}")
+
+
+def test_a_config_studies_the_estimates(tmp_path):
+    """The identifier takes its unit of time from the plant."""
+    block = {"kind": "ode", **LAG}
+    config = {"runs": 3, "samples": 300, "noise": {"std": 0.01}, "evaluate": "holdout", "identifiers": {"Own": block}}
+    config["plant"] = block | {"parameters": {"gain": 3, "tau": 0.5}, "step": 0.1}
+    (tmp_path / "own.yaml").write_text(json.dumps(config))
+    trials = run(tmp_path / "own.yaml", out=tmp_path / "out", jobs=1, progress=False).trials
+    assert (np.abs(trials["estimate_tau"] - 0.5) < 3 * trials["standard_error_tau"]).all()
+    assert trials["standard_error_tau"].max() < 0.01
+
+
 def test_its_linearisation_is_that_of_the_equations():
-    case = physics.tanks()
-    record = case.record(np.random.default_rng(0), 0)
-    linear = FittedModel.of([Member(Ode(**case.block), case.fit(record, starts=1))], record).linearize({"pump": 3})
+    linear = physics.tanks().saved(noise=0).linearize({"pump": 3})
     upper, lower = 0.06**2 / 0.24, 0.045**2 / 0.24  # each outflow's slope at a flow of 0.12
     np.testing.assert_allclose(sorted(linear.poles), expm(-4 * np.diag([upper, lower])).diagonal(), rtol=1e-5)
     assert linear.gain == pytest.approx(0.04 / lower, rel=1e-4)

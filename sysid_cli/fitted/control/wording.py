@@ -1,5 +1,6 @@
 """A linearisation in words and numbers."""
 
+import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -11,8 +12,9 @@ from sysid_cli.core.record import Array
 from sysid_cli.fitted.control.linearization import Z95, Linearization
 from sysid_cli.fitted.control.roots import ON_CIRCLE
 from sysid_cli.fitted.saved import SavedModel
+from sysid_cli.identifiers.physical._model import PhysicalModel
 
-MOST_ROOTS, MOST_PARAMETERS = 6, 40  # that are listed
+MOST_ROOTS, MOST_PARAMETERS, MOST_CORRELATED = 6, 40, 8  # that are listed
 UNITS = {"ms": ("ms",), "s": ("s", "sec", "seconds"), "min": ("min", "minutes"), "h": ("h", "hours")}
 RISEN, SETTLED = 1 - math.exp(-1), 0.02  # as shares of the gain
 
@@ -59,6 +61,8 @@ def summary(model: SavedModel, linear: Linearization) -> str:
 
 def parameter_table(model: SavedModel) -> str:
     """Empty if it has no named parameters."""
+    if model.physical:
+        return _physical_table(model.physical)
     owner, parameters = model.named_parameters()
     if not parameters:
         return ""
@@ -68,6 +72,28 @@ def parameter_table(model: SavedModel) -> str:
     if len(rows) > MOST_PARAMETERS:
         lines.append(f"  and {len(rows) - MOST_PARAMETERS} more, which `model.parameters` gives in Python")
     return "\n".join(["Parameters" if own else "Parameters of the equation that is saved beside the model", *lines])
+
+
+def _physical_table(model: PhysicalModel) -> str:
+    """With the first states of the training record, and the correlations: all of them if few, or else the strongest."""
+    names, correlations = model.dynamics.unknown, model.correlations()
+    words = {0.0: "fixed", math.inf: "cannot be separated"}
+    estimates = [*model.parameters(), *model.findings.first_states]
+    rows = [(name, f"{value:.6g}", words.get(error, f"{error:.2g}")) for name, value, error in estimates]
+    lines = ["Parameters and first states", *_aligned([("Name", "Value", "Standard error"), *rows])]
+    known = np.flatnonzero(np.isfinite(correlations.diagonal()))
+    if len(known) > MOST_CORRELATED:
+        pairs = sorted(itertools.combinations(known, 2), key=lambda pair: -abs(correlations[pair]))[:MOST_CORRELATED]
+        strongest = [(names[i], names[j], f"{correlations[i, j]: .3f}") for i, j in pairs]
+        lines += ["", "The strongest correlations of the estimates", *_aligned(strongest)]
+    elif len(known) > 1:
+        matrix = [(names[i], *(f"{correlations[i, j]: .3f}" * int(j < i) for j in known[:-1])) for i in known[1:]]
+        lines += [
+            "",
+            "Correlations of the estimates",
+            *_aligned([("", *(f" {names[j]}" for j in known[:-1])), *matrix]),
+        ]
+    return "\n".join(lines)
 
 
 def _if_dates(model: SavedModel) -> str:

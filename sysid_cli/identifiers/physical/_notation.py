@@ -1,0 +1,74 @@
+"""Fitted differential equations as text and as LaTeX."""
+
+import math
+
+from sysid_cli.core.lags import Column
+from sysid_cli.core.notation.equation import latex_name, number
+from sysid_cli.identifiers.physical._model import PhysicalModel
+from sysid_cli.plants._expression import UNARY_FUNCTIONS, parse_formula
+
+SUM, PRODUCT, POWER, ATOM = range(4)  # how tightly each binds
+FUNCTIONS = {"sqrt": r"\sqrt{{{}}}", "abs": r"\left|{}\right|"}
+
+Part = tuple[str, int]
+
+
+def as_text(model: PhysicalModel, digits: int = 17) -> str:
+    lines = [f"d({name})/dt = {formula}" for name, formula in model.dynamics.states]
+    lines += [f"{name} = {formula}" for name, formula in model.dynamics.outputs if name != formula]
+    values = ", ".join(f"{name} = {number(value, digits)}" for name, value, _ in model.parameters())
+    return "\n".join(lines + [f"where {values}"] * bool(values))
+
+
+def as_latex(model: PhysicalModel) -> str:
+    """An `aligned` block for math mode. It needs the amsmath package."""
+    lines = [rf"\frac{{d}}{{dt}}\,{_name(name)} &= {_formula(text)}" for name, text in model.dynamics.states]
+    lines += [f"{_name(name)} &= {_formula(text)}" for name, text in model.dynamics.outputs if name != text]
+    for name, value, error in model.parameters():
+        spread = rf" \pm {number(error, 2, latex=True)}" if 0 < error < math.inf else ""
+        lines.append(f"{_name(name)} &= {number(value, 6, latex=True)}{spread}")
+    return "\\begin{aligned}\n  " + " \\\\\n  ".join(lines) + "\n\\end{aligned}"
+
+
+def _name(name: str) -> str:
+    return latex_name(Column(name, 0, "input")).removesuffix("[k]")
+
+
+def _formula(text: str) -> str:
+    stack: list[Part] = []
+    for operation, value, variable in parse_formula(text):
+        if variable:
+            stack.append((_name(variable[0]), ATOM))
+        elif operation == "number":
+            written = r"\pi" if value == math.pi else number(value, 17, latex=True)
+            stack.append((written, PRODUCT if "times" in written else ATOM))
+        elif operation in UNARY_FUNCTIONS:
+            stack.append((_call(operation, stack.pop()[0]), POWER))
+        else:
+            right, left = stack.pop(), stack.pop()
+            stack.append(_joined(operation, left, right))
+    return stack[0][0]
+
+
+def _joined(operation: str, left: Part, right: Part) -> Part:
+    match operation:
+        case "+" | "-":
+            return f"{left[0]} {operation} {_within(right, PRODUCT)}", SUM
+        case "*" if right == ("-1", ATOM):  # the parser's form of a minus sign
+            return f"-{_within(left, PRODUCT)}", PRODUCT
+        case "*":
+            return rf"{_within(left, PRODUCT, True)} \cdot {_within(right, PRODUCT)}", PRODUCT
+        case "/":
+            return rf"\frac{{{left[0]}}}{{{right[0]}}}", POWER
+        case "**":
+            return f"{_within(left, ATOM)}^{{{right[0]}}}", POWER
+    return _call(operation, f"{left[0]}, {right[0]}"), POWER
+
+
+def _within(part: Part, binding: int, leads: bool = False) -> str:
+    """In brackets if it binds less tightly than its place needs, or starts with a minus that does not lead."""
+    return rf"\left({part[0]}\right)" if part[1] < binding or (part[0][0] == "-" and not leads) else part[0]
+
+
+def _call(function: str, arguments: str) -> str:
+    return FUNCTIONS.get(function, rf"\operatorname{{{{{function}}}}}\left({{}}\right)").format(arguments)
