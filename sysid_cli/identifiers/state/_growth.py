@@ -6,7 +6,7 @@ sample, since more rows support more weights.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,8 @@ PATIENCE = 3  # steps in a row that may fail to pay
 PAYS, ORDER_PAYS = 0.005, 0.02
 CHANCE = 10  # over the count of held-out rows: the further share that luck could remove
 PROGRESS = 0.9  # a step that lowers the training error by this factor is built on, even if it does not pay yet
+RESTARTS: tuple[Activation, ...] = ("corner", "tanh")
+RESTART_SHARE, RESTART_PAYS = 0.5, 0.05  # of the work, by which they must end; of the error, that they must remove
 EXACT = 1e-6  # an error that needs no lowering
 
 
@@ -52,9 +54,17 @@ class Growth:
 
     def best(self, start: Start, shape: Shape) -> Scored:
         work, rows = self.trainer.left, FIRST_SAMPLE
-        best = self._linear(start, shape, sample := sample_of(self.learnt, rows))
+        linear = self._linear(start, shape, sample := sample_of(self.learnt, rows))
         self.trainer.reserve = LAST_SHARE * work
-        best = self._grown(best, sample)
+        best = self._grown(linear, sample)
+        # The kind of unit that leads at first can lead into a poor minimum. So other growths keep to one kind.
+        for kind in [kind for kind in RESTARTS if self.units.get(kind, 0) is None and len(self.units) > 1]:
+            if not best.system.shape.units or self.explained < 2 * PAYS or best.error < EXACT:
+                break
+            self.trainer.reserve = (1 - RESTART_SHARE) * work
+            other = replace(self, units={kind: None})._grown(linear, sample)
+            best = other if self._pays(other.error, best.error, RESTART_PAYS) else best
+        self.trainer.reserve = LAST_SHARE * work
         while len(sample) < len(self.learnt):
             sample = sample_of(self.learnt, rows := rows * SAMPLE_FACTOR)
             if self.trainer.affords(best.system.shape, sample) < TRIAL_EPOCHS:
