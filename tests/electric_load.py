@@ -16,11 +16,11 @@ def simulated_load(days, seed=0):
     def around(peak, width):
         return np.exp((np.cos(2 * np.pi * (hour - peak) / 24) - 1) * 14 / width**2)
 
-    year = np.cos(2 * np.pi * (time.dayofyear.to_numpy() - 200) / 365)
+    year = np.cos(2 * np.pi * (time.day_of_year.to_numpy() - 200) / 365)
     temperature = 15 + 8 * year + (4 + slow(30)) * np.cos(2 * np.pi * (hour - 15) / 24) + 4 * slow(60)
     inside = 15 + lfilter([0.06], [1, -0.94], temperature - 15)
     holiday = np.repeat(rng.random(days) < 0.035, 24)
-    working = (time.weekday < 5) & ~holiday
+    working = (time.day_of_week < 5) & ~holiday
     load = 60 + 12 * around(19, 2.5) + np.where(working, 10 * around(8, 1.5) + 20 * around(13, 4), 8 * around(12, 3))
     load += np.logaddexp(0, 14 - 0.5 * (temperature + inside)) * (0.6 + 1.2 * around(7, 2) + 1.2 * around(19, 3))
     load += np.logaddexp(0, 0.7 * temperature + 0.3 * inside - 21) ** 1.2 * (
@@ -38,8 +38,8 @@ def ridge_for_each_hour(table, first):
     latest = load.shift(1).where(time.dt.hour == 0).ffill()
     columns = [latest, *(load.shift(lag) for lag in (24, 48, 168)), *(holiday.shift(lag) for lag in (0, 24, 168))]
     columns += [((each - 15) / 8) ** power for each in weather for power in (1, 2, 3)]
-    columns += [time.dt.weekday == day for day in range(7)]
-    columns += [wave(2 * np.pi * time.dt.dayofyear / 365) for wave in (np.sin, np.cos)]
+    columns += [time.dt.day_of_week == day for day in range(7)]
+    columns += [wave(2 * np.pi * time.dt.day_of_year / 365) for wave in (np.sin, np.cos)]
     x, y = np.column_stack(columns).astype(float), load.to_numpy()
     x = (x - x[168:first].mean(axis=0)) / x[168:first].std(axis=0)
 
