@@ -102,7 +102,7 @@ def race(case: Case, options: dict[str, Any], peer: str, theirs: Callable[[Recor
         started = time.perf_counter()
         simulator = theirs(centred)
         their_time = time.perf_counter() - started
-        if their_time < 2:  # short enough for a warm-up to matter
+        if case is CASES[0] or their_time < 2:  # a first call also imports, which matters only to a short one
             their_time = fastest(lambda: theirs(centred), seconds=0.3, repeats=1)[0]
         our_time = fastest(ours, seconds=0.3)[0]
     their_error = rmse(train.y.mean(axis=0) + simulator(inputs_of(test) - list(means.values())), test)
