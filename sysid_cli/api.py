@@ -34,13 +34,21 @@ def run(
     return Results(run_plan(plan, Path(out), jobs, force, progress, scheduler).folder)
 
 
-def plot(results: "Results | str | os.PathLike[str]", formats: Sequence[str] = ("png",)) -> list[Path]:
-    """Makes the figures, tables and report of some results, or of all in a folder. Returns each report.html."""
+def plot(
+    results: "Results | str | os.PathLike[str]", formats: Sequence[str] = (), overrides: Mapping[str, Any] | None = None
+) -> list[Path]:
+    """Makes the figures, tables and report of some results, or of all in a folder. Returns each report.html.
+
+    `overrides` holds keys of `figures`, such as `{"figures.width_in": 3.5}`.
+    """
+    from sysid_cli.experiment.config.figures import figures_with
     from sysid_cli.report.build import build_reports
     from sysid_cli.results.stored import Results, find_results
 
     found = [results] if isinstance(results, Results) else find_results(Path(results))
-    return [report.page for report in build_reports(found, [formats] if isinstance(formats, str) else formats)]
+    settings = [f"{key}={_as_yaml(value)}" for key, value in (overrides or {}).items()]
+    experiments = [(each, figures_with(each, settings)) for each in found]
+    return [report.page for report in build_reports(experiments, [formats] if isinstance(formats, str) else formats)]
 
 
 def load(path: str | os.PathLike[str]) -> "FittedModel":

@@ -3,13 +3,14 @@
 import json
 import tempfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import jax.numpy as jnp
 import numpy as np
 import padasip
 
-from benchmarks.measuring import Row, fastest, named, python, sysid
-from benchmarks.rivals import jax_filters
+from benchmarks.measuring import Row, Usage, fastest, named, python, sysid
+from benchmarks.rivals import jax_filters, jax_one_filter
 from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.record import Array
 from sysid_cli.experiment.config.shipped import find_config
@@ -17,6 +18,14 @@ from sysid_cli.results.stored import Results
 from sysid_cli.runtime.simd import LANES, WIDTH, pack
 
 SAMPLES = 2000
+# The kind, its taps, the runs, and how many of them JAX filters at once: the fastest of several sizes from 1 to 256.
+ONE_FILTER = [
+    ("rs_rls", 4, 16_384, 256),
+    ("rs_rls", 13, 16_384, 64),
+    ("rs_rls", 32, 8192, 32),
+    ("nlms", 256, 8192, 4),
+    ("nlms", 1024, 4096, 1),
+]
 
 
 def measure() -> Iterator[Row]:
@@ -27,6 +36,9 @@ def measure() -> Iterator[Row]:
     yield one_stream("nlms", {"step": 0.5}, "FilterNLMS", {"mu": 0.5, "eps": 0.01}, 512)
     yield one_stream("apa", {"step": 0.2}, "FilterAP", {"mu": 0.2, "order": 4, "ifc": 0.1}, 32)
     yield whole_command()
+    for kind, taps, runs, batch in ONE_FILTER:
+        yield one_filter(kind, taps, runs, batch)
+    yield memory()
 
 
 def make_data(runs: int, taps: int) -> tuple[Array, Array]:
@@ -43,7 +55,7 @@ def many_runs(taps: int, runs: int = 200) -> Row:
     packs = [(pack(list(x[i : i + WIDTH])), pack(list(d[i : i + WIDTH]))) for i in range(0, runs, WIDTH)]
 
     def ours() -> list[Array]:
-        return [identifier.weigher(taps, LANES).adapt(*each)[0]["lanes"] for each in packs]
+        return [identifier.weigher(taps, LANES).adapt(*each)["lanes"] for each in packs]
 
     def theirs(batch: int) -> Callable[[], list]:
         parts = [[jnp.asarray(each[i : i + batch].swapaxes(0, 1)) for each in (x, d)] for i in range(0, runs, batch)]
@@ -80,3 +92,36 @@ def whole_command(name: str = "rsrls_nonstationary") -> Row:
     gap = max(abs(10 * np.log10(ours[label] / level)) for label, level in levels.items())
     check = f"steady EMSE within {gap:.1f} dB, on other random data"
     return Row(f"`sysid run {name}`, warm", named("jax", "script, warm"), *times, 2, check)
+
+
+def write_config(folder: str, kind: str, taps: int, runs: int, samples: int = 3000) -> Path:
+    plant, options = ("fir", {"step": 0.5}) if kind == "nlms" else ("sigmoid_fir", {"forgetting": 0.99})
+    config = {"seed": 1, "runs": runs, "samples": samples, "plant": {"kind": plant, "taps": taps, "gain": 1.5}}
+    config |= {"input": {"kind": "ar1", "pole": 0.8}, "noise": {"snr_db": 30}}
+    config |= {"identifiers": {kind: {"kind": kind, "regularization": 0.01, **options}}}
+    (file := Path(folder, "one.yaml")).write_text(json.dumps(config), encoding="utf-8")
+    return file
+
+
+def one_filter(kind: str, taps: int, runs: int, batch: int) -> Row:
+    """In processor time, with workers included. Each side first runs briefly, to fill its compile cache."""
+    with tempfile.TemporaryDirectory() as out:
+
+        def both(count: int) -> tuple[Usage, Usage]:
+            config = write_config(out, kind, taps, count)
+            ours = sysid("run", config, "--out", out, "--force", "-j", 1)
+            return ours, python(jax_one_filter.__file__, config, out, batch)
+
+        both(max(batch, WIDTH))
+        ours, theirs = both(runs)
+        gap = 10 * np.log10(Results(f"{out}/one").trials["steady_emse"].mean() / json.loads(theirs.output))
+    work = f"`sysid run` of `{kind}`, {taps:,} taps, {runs:,} runs of 3,000 samples"
+    check = f"steady EMSE within {abs(gap):.2f} dB, on other random data"
+    return Row(work, named("jax", "script, warm"), ours.processor_seconds, theirs.processor_seconds, 2.5, check)
+
+
+def memory(samples: int = 100_000) -> Row:
+    with tempfile.TemporaryDirectory() as out:
+        long, short = (sysid("run", write_config(out, "nlms", taps, 8, samples), "--out", out) for taps in (1024, 16))
+    work = f"`nlms`, 1,024 taps, 8 runs of {samples:,} samples: peak memory"
+    return Row(work, "16 taps", long.megabytes, short.megabytes, 0.9, "", "MB")

@@ -19,6 +19,7 @@ from sysid_cli.experiment.config.shipped import shipped_configs
 from sysid_cli.experiment.config.tune import Range
 from sysid_cli.results.claims import Claim
 from sysid_cli.results.naming import as_text
+from sysid_cli.results.presentation import Figures, Inset
 
 HEADINGS = {
     "Plant": "Plants",
@@ -60,6 +61,8 @@ def blocks() -> dict[str, type[Options]]:
         "tuning": Tuning,
         "range": Range,
         "claims": Claim,
+        "figures": Figures,
+        "inset": Inset,
     }
 
 

@@ -16,6 +16,7 @@ from sysid_cli.report.drawing import Picture, figure_style
 from sysid_cli.report.page import write_page
 from sysid_cli.results.format import FIGURES, REPORT, TABLES
 from sysid_cli.results.plotted import install_plots
+from sysid_cli.results.presentation import Figures
 from sysid_cli.results.stored import Results
 from sysid_cli.results.verdicts import verdicts
 from sysid_cli.runtime.files import draft_folder
@@ -30,22 +31,27 @@ class Report(NamedTuple):
     warning: str
 
 
-def build_reports(experiments: Sequence[Results], formats: Sequence[str] = ("png",)) -> Iterator[Report]:
-    """Each report is made in a hidden folder and then moved into place, so a stop leaves no half-written file."""
+def build_reports(experiments: Sequence[tuple[Results, Figures]], formats: Sequence[str] = ()) -> Iterator[Report]:
+    """Each report is made in a hidden folder and then moved into place, so a stop leaves no half-written file.
+
+    Any `formats` take the place of those that the settings name.
+    """
     drawers = [module.__name__ for module in _modules(figures)]
     pool = local_workers(min(available_cores(), 4 * len(experiments) or 1))
     with ExitStack() as stack:
-        drafts = [stack.enter_context(draft_folder(results.folder)) for results in experiments]
+        drafts = [stack.enter_context(draft_folder(results.folder)) for results, _ in experiments]
         stack.enter_context(pool)
         drawing = [
-            [pool.submit(_draw, results.folder, name, draft / FIGURES, formats) for name in drawers]
-            for results, draft in zip(experiments, drafts, strict=True)
+            [pool.submit(_draw, results.folder, name, draft / FIGURES, settings, formats) for name in drawers]
+            for (results, settings), draft in zip(experiments, drafts, strict=True)
         ]
-        for results, draft, futures in zip(experiments, drafts, drawing, strict=True):
+        for (results, settings), draft, futures in zip(experiments, drafts, drawing, strict=True):
             warning = _warning(results)
-            sheets = [sheet for module in _modules(tables) for sheet in _made(module, results)]
+            sheets = [sheet for module in _modules(tables) for sheet in _made(module, results.shown_as(settings))]
             for sheet in sheets:
-                replace(sheet, caption=f"{warning} {sheet.caption}".lstrip()).save(draft / TABLES)
+                replace(sheet, caption=f"{warning} {sheet.caption}".lstrip(), width_in=settings.width_in).save(
+                    draft / TABLES
+                )
             values = {"manifest": results.manifest, "warning": warning, "verdicts": verdicts(results), "sheets": sheets}
             pictures = [picture for future in futures for picture in future.result()]
             write_page("experiment.html", draft / REPORT, pictures=pictures, **values)
@@ -76,11 +82,12 @@ def _made(module: ModuleType, results: Results) -> Iterator[Any]:
 _read = functools.lru_cache(maxsize=1)(Results)
 
 
-def _draw(folder: Path, drawer: str, target: Path, formats: Sequence[str]) -> list[Picture]:
-    with figure_style():
-        results, pictures = _read(folder), []
+def _draw(folder: Path, drawer: str, target: Path, settings: Figures, formats: Sequence[str]) -> list[Picture]:
+    with figure_style(settings):
+        results, pictures = _read(folder).shown_as(settings), []
         for plate in _made(importlib.import_module(drawer), results):
             if warning := _warning(results):
                 plate.figure.suptitle(f"{warning}\n{plate.figure.get_suptitle()}".rstrip(), color="#b33a00")
-            pictures.append(plate.save(target, formats))
+            plate.figure.set_figheight(settings.height_in or plate.figure.get_figheight())
+            pictures.append(plate.save(target, formats or settings.file_formats()))
         return pictures

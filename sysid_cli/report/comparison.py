@@ -11,12 +11,12 @@ from sysid_cli.results.estimates import Estimate, estimate
 from sysid_cli.results.format import STATUSES
 from sysid_cli.results.naming import (
     SAMPLES_TO_FLOOR,
-    as_text,
     decibels,
     format_metric,
     in_decibels,
-    key_title,
+    key_heading,
     metric_heading,
+    value_text,
 )
 from sysid_cli.results.stored import Results
 
@@ -27,7 +27,16 @@ EXPLANATION = (
 
 
 def comparison(results: Results, name: str, caption: str, metrics: Sequence[str]) -> ReportTable:
-    header = [*map(key_title, results.sweep), "identifier", "runs", *map(metric_heading, metrics)]
+    # A table of chosen columns is meant for a paper, so it counts runs only if they differ.
+    counted = {(cell["ok"], cell["diverged"] + cell["failed"]) for cell in results.manifest["cells"]}
+    all_alike = bool(results.figures.columns) and len(counted) == 1 and not min(counted)[1]
+    caption += f" Runs in each row: {min(counted)[0]:,}." if all_alike else ""
+    header = [
+        *map(key_heading, results.sweep),
+        "identifier",
+        *["runs"] * (not all_alike),
+        *map(metric_heading, metrics),
+    ]
     first = len(header) - len(metrics)
     rows: list[list[str]] = []
     data = []
@@ -35,7 +44,7 @@ def comparison(results: Results, name: str, caption: str, metrics: Sequence[str]
     for cell in results.manifest["cells"]:
         point, label = results.points[cell["point"]], cell["identifier"]
         counts = ", ".join(f"{cell[status]} {status}" for status in STATUSES if cell[status])
-        row = [*map(as_text, point["values"].values()), label, counts]
+        row = [*(value_text(*each) for each in point["values"].items()), label, *[counts] * (not all_alike)]
         record = point["values"] | {"identifier": label} | {status: cell[status] for status in STATUSES}
         for column, metric in enumerate(metrics, first):
             found = estimate(results, point, label, metric)

@@ -13,22 +13,25 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from sysid_cli.report.escaping import for_file_name, for_plot
-from sysid_cli.results.naming import describe
+from sysid_cli.results.naming import in_words
+from sysid_cli.results.presentation import Figures
 
 Item = TypeVar("Item")
 
 # Okabe and Ito's colours for colour-blind readers, without their faint yellow, and two of Paul Tol's.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#777777"]
-DASHES = ["-", (0, (5, 1.5)), (0, (6, 1.2, 1.2, 1.2)), (0, (1.5, 1))]
+GREYS = ["#000000", "#555555", "#888888"]
+# Each colour has its own dashes, so that lines differ in a copy without colour too.
+PATTERNS = [(5, 1.5), (6, 1.2, 1.2, 1.2), (1.5, 1), (10, 2), (5, 1, 1, 1, 1, 1), (3, 3), (1, 2.5), (8, 1.5, 3, 1.5)]
+DASHES = ["-", *((0, pattern) for pattern in PATTERNS)]
 MARKERS = "osD^vP<X>*"
 WIDTH = 7.2  # inches: the text width of a two-column paper
+NARROW = 4.5  # inches, under which panels stand one below another
 
 STYLE: dict[Any, Any] = {
-    "font.size": 9,
-    "axes.titlesize": 9,
-    "legend.fontsize": 8.5,
     "legend.frameon": False,
     "legend.handlelength": 2.8,
     "axes.grid": True,
@@ -39,17 +42,27 @@ STYLE: dict[Any, Any] = {
     "grid.linewidth": 0.6,
     "lines.linewidth": 1.2,
     "lines.markersize": 4,
-    "savefig.dpi": 160,
     "pdf.fonttype": 42,
     "svg.fonttype": "none",  # text stays text, which can be searched and edited
 }
 
 
 @contextmanager
-def figure_style() -> Iterator[None]:
+def figure_style(settings: Figures | None = None) -> Iterator[None]:
     """Only the fonts of a user's matplotlibrc apply. Others can break a figure: `text.usetex` runs labels as LaTeX."""
     fonts = matplotlib.rcParams.find_all(r"^font\.|\.fonttype$")
-    with matplotlib.style.context([fonts, STYLE], after_reset=True), warnings.catch_warnings():
+    settings = settings or Figures()
+    width = settings.width_in or WIDTH
+    size = settings.font_size or (8 if width < NARROW else 9)
+    chosen: dict[Any, Any] = {
+        "figure.figsize": (width, width),
+        "savefig.dpi": 300 if width < NARROW else 160,
+        "font.size": size,
+        "axes.titlesize": size,
+        "legend.fontsize": size - 0.5,
+        "axes.prop_cycle": cycler(color=GREYS if settings.black_and_white else COLOURS),
+    }
+    with matplotlib.style.context([fonts, STYLE, chosen], after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
 
@@ -79,8 +92,9 @@ class ReportFigure:
 
 def line_style(labels: list[str], label: str, **changes: Any) -> dict[str, Any]:
     """The colour, dashes and legend text of an identifier, the same in every figure."""
-    index = labels.index(label)
-    colour, dashes = COLOURS[index % len(COLOURS)], DASHES[index % len(DASHES)]
+    index, colours = labels.index(label), matplotlib.rcParams["axes.prop_cycle"].by_key()["color"]
+    # After one round of the dashes, each colour takes the next.
+    colour, dashes = colours[index % len(colours)], DASHES[(index + index // len(DASHES)) % len(DASHES)]
     return {"color": colour, "linestyle": dashes, "label": for_plot(label), **changes}
 
 
@@ -88,15 +102,22 @@ def marker(labels: list[str], label: str) -> str:
     return MARKERS[labels.index(label) % len(MARKERS)]
 
 
+def relative_width() -> float:
+    """The width of figures over the usual one."""
+    return float(matplotlib.rcParams["figure.figsize"][0] / WIDTH)
+
+
 def grid(rows: int, columns: int, height: float, **sharing: Any) -> tuple[Figure, Any]:
-    """A figure with a 2-D array of panels, each `height` inches high, and room for a legend."""
-    figure = Figure(figsize=(WIDTH, rows * height + 0.7), layout="constrained")
+    """A figure with a 2-D array of panels, each `height` inches high at the usual width, and room for a legend."""
+    height = max(height * relative_width(), min(height, 1.5))
+    figure = Figure(figsize=(WIDTH * relative_width(), rows * height + 0.7), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
 
 
 def panels(count: int, x_label: str, y_label: str, share_y: bool = True, columns: int = 0) -> tuple[Figure, list[Axes]]:
     """`count` like panels in rows, with the axes labelled at the edges."""
     columns = columns or (1 if count == 1 else 2 if count in (2, 4) else 3)
+    columns = 1 if WIDTH * relative_width() < NARROW else columns
     rows = math.ceil(count / columns)
     figure, axes = grid(rows, columns, 3.7 if count == 1 else 2.7 if count <= 4 else 2.0, sharey=share_y)
     for index, panel in enumerate(axes.flat):
@@ -112,7 +133,9 @@ def add_legend(figure: Figure) -> None:
         handles, labels = panel.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
     if entries:
-        columns = max(1, min(len(entries), 115 // (max(map(len, entries)) + 11)))
+        room = int(115 * relative_width() * 9 / matplotlib.rcParams["font.size"])  # in characters
+        in_one_row = sum(map(len, entries)) + 11 * len(entries) <= room
+        columns = len(entries) if in_one_row else max(1, min(len(entries), room // (max(map(len, entries)) + 11)))
         figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)
 
 
@@ -135,4 +158,4 @@ def sub_grid(points: list[dict[str, Any]], most: int) -> list[dict[str, Any]]:
 
 def point_title(values: dict[str, Any], width: int = 60) -> str:
     """A sweep point as the title of a panel, one key on each line."""
-    return "\n".join(for_plot(describe({key: value}), width) for key, value in values.items())
+    return "\n".join(for_plot(in_words({key: value}), width) for key, value in values.items())

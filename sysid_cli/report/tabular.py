@@ -12,6 +12,7 @@ from sysid_cli.report.escaping import for_csv, for_file_name, for_markdown
 
 SIZES = {r"\footnotesize": 0.85, r"\scriptsize": 0.8, r"\tiny": 0.68}  # the em of each, in ems of the text
 ROOM = PAGE_WIDTH - 2  # less the indent of a paragraph, and a little for rounding
+EMS_PER_INCH = 7.227  # at 10 points
 GAP = 0.8  # ems between the columns of a wide table
 
 
@@ -24,6 +25,7 @@ class ReportTable:
     data: pd.DataFrame  # the same with numbers in full, for CSV
     numeric: range = range(0)  # the columns to set flush right
     bold: set[tuple[int, int]] = field(default_factory=set)  # by row and column
+    width_in: float | None = None  # that LaTeX has for it; by default that of a page of the article class
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -47,7 +49,7 @@ class ReportTable:
             [text.replace("-", "−") if r >= 0 and c in self.numeric else text for c, text in enumerate(row)]
             for r, row in enumerate([self.header, *self.rows], -1)
         ]
-        size, widths = _layout(texts, self.bold)
+        size, widths = _layout(texts, self.bold, self.width_in * EMS_PER_INCH - 2 if self.width_in else ROOM)
 
         def cell(text: str, r: int, c: int) -> str:
             wraps = _width(text, (r, c) in self.bold) > widths[c]
@@ -82,15 +84,15 @@ def _width(text: str, bold: bool = False) -> float:
     return width(for_latex(text.strip())) * (1.16 if bold else 1.0)
 
 
-def _layout(rows: list[list[str]], bold: set[tuple[int, int]]) -> tuple[str, list[float]]:
+def _layout(rows: list[list[str]], bold: set[tuple[int, int]], space: float) -> tuple[str, list[float]]:
     """The size of type, and the width of each column in its ems. The first row is the header."""
     cells = [[(text, (r, c) in bold) for c, text in enumerate(row)] for r, row in enumerate(rows, -1)]
     whole = np.array([[_width(*cell) for cell in row] for row in cells])
     words = [[max((_width(word, heavy) for word in _words(text)), default=0.0) for text, heavy in row] for row in cells]
     full, least, gaps = whole.max(axis=0), np.max(words, axis=0), len(rows[0]) - 1
-    if full.sum() + 1.2 * gaps <= ROOM:  # with LaTeX's own gaps
+    if full.sum() + 1.2 * gaps <= space:  # with LaTeX's own gaps
         return "", full.tolist()
-    rooms = {size: ROOM / em - GAP * gaps for size, em in SIZES.items()}
+    rooms = {size: space / em - GAP * gaps for size, em in SIZES.items()}
     size = next((size for size, room in rooms.items() if room >= least.sum()), r"\tiny")
     # Short cells, such as a number with its interval, stay on one line if they can.
     short = np.maximum(least, np.where(whole < 8, whole, 0.0)[1:].max(axis=0, initial=0.0))

@@ -107,6 +107,17 @@ def key_title(key: str) -> str:
     return key.removeprefix("identifiers.*.")
 
 
+def key_heading(key: str) -> str:
+    """A sweep key over a column or along an axis."""
+    known = {"tuning.metric": "tuned for", "noise.snr_db": "SNR (dB)", "data.dataset": "data set"}
+    return known.get(key, key_title(key).replace(".", " ").replace("_", " "))
+
+
+def value_text(key: str, value: Any) -> str:
+    """A swept value under its `key_heading`."""
+    return metric_title(value) if key == "tuning.metric" else as_text(value)
+
+
 def in_words(point: dict[str, Any]) -> str:
     """A sweep point as a phrase, such as "SNR 20 dB, tuned for steady EMSE"."""
     return ", ".join(_phrase(key, as_text(value)) for key, value in point.items())
@@ -118,7 +129,7 @@ def _phrase(key: str, text: str) -> str:
     if key_title(key) == "terms":
         return "size chosen automatically" if text == "auto" else f"{text} terms"
     known = {"case": text, "noise.snr_db": f"SNR {text} dB", "data.dataset": text, "basis": f"{text} basis"}
-    return known.get(key, f"{key_title(key).replace('.', ' ').replace('_', ' ')} {text}")
+    return known.get(key, f"{key_heading(key)} {text}")
 
 
 def edge_notes(manifest: dict[str, Any]) -> list[str]:

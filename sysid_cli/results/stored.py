@@ -9,6 +9,7 @@ import pandas as pd
 
 from sysid_cli.results.format import MANIFEST, Damaged, current, find_experiments, read_manifest, sweep_column
 from sysid_cli.results.naming import headline_metrics
+from sysid_cli.results.presentation import Figures
 from sysid_cli.runtime.files import checksum
 
 
@@ -19,6 +20,8 @@ class Results:
         self.folder = Path(folder)
         self.manifest = read_manifest(current(self.folder, MANIFEST))
         self.output: str | None = None  # if it is the view of one of several outputs
+        self.figures = Figures()  # how a view for plotting is to look
+        self._stored_labels: dict[str, str] = {}  # by the name under which such a view shows each
         self._tables: dict[str, pd.DataFrame] = {}
         self._groups: dict[str, dict[Any, Any]] = {}
 
@@ -55,6 +58,19 @@ class Results:
     def curves(self) -> pd.DataFrame:
         return self.table("curves")
 
+    def shown_as(self, figures: Figures) -> "Results":
+        """A view for plotting, with the chosen identifiers alone, in their order and under their new names."""
+        view, chosen = copy.copy(self), [label for label in figures.identifiers or self.labels if label in self.labels]
+        names = {label: figures.labels.get(label, label) for label in chosen}
+        cells = [cell for cell in self.manifest["cells"] if cell["identifier"] in names]
+        if figures.identifiers:
+            cells.sort(key=lambda cell: (cell["point"], chosen.index(cell["identifier"])))
+        view.manifest = self.manifest | {"cells": [cell | {"identifier": names[cell["identifier"]]} for cell in cells]}
+        view.figures, view.labels = figures, list(names.values())
+        view._stored_labels = {name: label for label, name in names.items()}
+        vars(view).pop("metrics", None)
+        return view
+
     def by_output(self) -> list["Results"]:
         """For each of several outputs, a view in which the models' tables hold its rows alone."""
         views = {name: copy.copy(self) for point in self.points for name in point.get("outputs", [])}
@@ -78,7 +94,7 @@ class Results:
 
     def rows(self, name: str, point: dict[str, Any], label: str) -> pd.DataFrame:
         """The rows of a table for one identifier at one of `points`."""
-        table = self.table(name)
+        table, label = self.table(name), self._stored_labels.get(label, label)
         if name not in self._groups:
             renamed = [key for key in self.sweep if sweep_column(key, [key]) in table]
             keys = [sweep_column(key, renamed) for key in self.sweep]

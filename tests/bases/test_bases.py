@@ -14,7 +14,7 @@ from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Record
 
-BASES = ["linear", "polynomial", "rbf", "neuro_fuzzy", "wavelet"]
+BASES = ["linear", "polynomial", "rbf", "neuro_fuzzy", "wavelet", "legendre", "fourier"]
 each_basis = pytest.mark.parametrize("basis", BASES)
 LAGS = Regressors(y=[1], u=[1, 2])
 ROWS = rows_of(plant_p(203), LAGS)
@@ -31,7 +31,16 @@ def start(settings):
 
 @pytest.mark.parametrize(
     ("basis", "count"),
-    [("linear", 3), ({"kind": "polynomial", "degree": 5}, 55), ("rbf", 201), ("neuro_fuzzy", 125), ("wavelet", 160)],
+    [
+        ("linear", 3),
+        ({"kind": "polynomial", "degree": 5}, 55),
+        ("rbf", 201),
+        ("neuro_fuzzy", 125),
+        ("wavelet", 160),
+        ("legendre", 19),
+        ("fourier", 15),
+        ({"kind": "fourier", "degree": 2}, 90),
+    ],
 )
 def test_a_pool_has_the_size_it_states_and_distinct_names(basis, count):
     names = pool(basis)[0].names([column.name for column in ROWS.columns])
@@ -46,6 +55,15 @@ def test_polynomial_terms_are_the_products_that_they_name():
     np.testing.assert_allclose(values, np.transpose(named), rtol=1e-13)
     powers = pool({"kind": "polynomial", "cross_terms": False})[0]
     assert powers.names(list("abc")) == ["a", "b", "c", "a^2", "b^2", "c^2"]
+
+
+@pytest.mark.parametrize("basis", [{"kind": "legendre", "degree": 5}, {"kind": "fourier", "degree": 2}], ids=str)
+def test_series_terms_are_the_functions_that_they_name_over_the_range_of_the_data(basis):
+    terms, values = pool(basis)
+    known = {f"P{n}": np.polynomial.Legendre.basis(n) for n in range(6)} | {"sin": np.sin, "cos": np.cos, "pi": np.pi}
+    named = [eval(name, known | dict(zip("abc", ROWS.x.T, strict=True))) for name in terms.names(list("abc"))]
+    np.testing.assert_allclose(values, np.transpose(named), atol=1e-12)
+    np.testing.assert_allclose([values[:, :3].min(axis=0), values[:, :3].max(axis=0)], [[-1] * 3, [1] * 3], atol=0.02)
 
 
 def test_radial_terms_follow_their_formulas():
@@ -75,7 +93,15 @@ def test_the_restored_and_the_exported_model_predict_the_same(basis, options):
     assert restored.equation() == model.equation()
     assert len(restored.terms) == 3
 
-    names = {"exp": np.exp, "tanh": np.tanh, "fmin": np.fmin, "fmax": np.fmax, **dict(zip("abc", x.T, strict=True))}
+    names = {
+        "sin": np.sin,
+        "cos": np.cos,
+        "exp": np.exp,
+        "tanh": np.tanh,
+        "fmin": np.fmin,
+        "fmax": np.fmax,
+        **dict(zip("abc", x.T, strict=True)),
+    }
     names["distance"] = lambda z, n, centres, j: np.square(np.transpose(z) - centres[j * n : (j + 1) * n]).sum(axis=1)
     for name, expression in restored.code(list("abc"), "m_"):
         names[name] = eval(expression, names)

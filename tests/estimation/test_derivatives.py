@@ -19,6 +19,7 @@ SYSTEMS = [
     NETWORK | {"hidden": [3], "margin": 0.0},
     NETWORK | {"hidden": []},
     *({"kind": "frols", "basis": basis, "terms": 5, "margin": 0.0} for basis in ("polynomial", "rbf", "wavelet")),
+    *({"kind": "frols", "basis": {"kind": basis, "degree": 3}, "terms": 9} for basis in ("legendre", "fourier")),
     {"kind": "frols", "basis": {"kind": "neuro_fuzzy", "memberships": 2}, "terms": 5},
     {"kind": "wiener", "input_curve": True, "starts": 1, "epochs": 2},
     STATE_SPACE,

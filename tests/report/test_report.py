@@ -11,7 +11,7 @@ def test_plot_makes_figures_tables_and_one_self_contained_page(tmp_path):
     done = sysid("plot", "results", "--format", "png", "--format", "pdf", cwd=tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
 
-    names = ["mse", "emse", "msd", "against_noise_snr_db"]
+    names = ["mse", "emse", "msd", "nmsd", "against_noise_snr_db"]
     figures = {file.name for file in (results.folder / "figures").iterdir()}
     assert figures == {f"{name}.{suffix}" for name in names for suffix in ("png", "pdf")}
     page = (results.folder / "report.html").read_text("utf-8")

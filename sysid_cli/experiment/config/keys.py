@@ -8,6 +8,7 @@ from sysid_cli.core.lags import Regressors
 from sysid_cli.core.options import Options
 from sysid_cli.experiment.config.scenario import Scenario
 from sysid_cli.results.claims import Claim
+from sysid_cli.results.presentation import Figures
 
 MAX_RUNS = 100_000_000
 
@@ -71,6 +72,7 @@ class Extras(Options):
         "option on each identifier that has it. The key `case` lists named sets of edits: {name: ..., KEY: VALUE}.",
     )
     claims: list[Claim] = Field(default=[], description="What `sysid verify` checks.")
+    figures: Figures = Field(default=Figures(), description="How `sysid plot` draws figures and lays out tables.")
 
 
 class Tune(Options):

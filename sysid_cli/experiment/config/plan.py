@@ -109,6 +109,11 @@ def make_plan(document: Document) -> Plan:
             for point in points:
                 if claims[-1].applies_at(point.values):
                     claim.check(list(point.candidates), point.metrics())
+    if extras.figures.model_fields_set:
+        with document.blaming(("figures",)):
+            labels = dict.fromkeys(label for point in points for label in point.candidates)
+            metrics = dict.fromkeys(metric for point in points for metric in point.metrics())
+            extras.figures.check(labels, metrics, [point.values for point in points])
     name = document.file.stem
     if name in (".", ".."):
         raise document.error((), "its results need a folder of its name. Give the file a name with a letter in it.")

@@ -22,6 +22,7 @@ def outline(plan: Plan, choices: list[Choice]) -> dict[str, Any]:
         "overrides": list(dict.fromkeys(origin for _, origin in plan.document.edits if isinstance(origin, str))),
         "sweep": plan.sweep,
         "claims": [claim.plain() for claim in plan.claims],
+        "figures": plan.document.get(("figures",)) or {},
         "tables": {},
         "points": [
             {"values": point.values, "runs": point.study.runs, **point.study.scenario.facts()}

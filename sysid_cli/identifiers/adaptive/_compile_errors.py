@@ -9,8 +9,8 @@ from sysid_cli.runtime.fingerprints import PACKAGE
 HINTS = {
     r"lane_mask": "Eight runs share the update, so it cannot branch on their values: use where(condition, a, b).",
     r"(Cannot unify|Cannot cast).*lanes": "Start a variable that holds the runs' values as like(d, 0.0).",
-    r"Untyped global name": "Import or define it. A function of your own needs @inlined.",
-    r"lanes|NRT": "Loop over the weights, with arithmetic and the functions of sysid_cli.identifiers.adaptive.",
+    r"Untyped global name|is not defined": "Import or define it. A function of your own needs @inlined.",
+    r"lanes|NRT|BLAS": "Loop over the weights, with arithmetic and the functions of sysid_cli.identifiers.adaptive.",
 }
 
 

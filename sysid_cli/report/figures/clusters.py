@@ -6,7 +6,7 @@ import numpy as np
 
 from sysid_cli.report.drawing import ReportFigure, line_style, panels
 from sysid_cli.report.escaping import for_plot
-from sysid_cli.results.naming import describe
+from sysid_cli.results.naming import in_words
 from sysid_cli.results.stored import Results
 
 ORDER = 41
@@ -36,6 +36,6 @@ def make(results: Results) -> Iterator[ReportFigure]:
         x_name, y_name = (for_plot(clusters[name].iloc[0], 30) for name in ("x_name", "y_name"))
         panel.set(xlabel=x_name, ylabel=y_name, title=for_plot(label, 30))
     caption = "The rules' clusters at the end of the first run"
-    caption += f", at {describe(point['values'])}," if point["values"] else ","
+    caption += f", at {in_words(point['values'])}," if point["values"] else ","
     caption += " over the samples learnt. Each ellipse is two standard deviations, projected onto two regressors."
     yield ReportFigure("clusters", caption, figure)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from sysid_cli.report.drawing import ReportFigure, add_legend, grid, line_style, point_title
 from sysid_cli.report.escaping import for_plot
-from sysid_cli.results.naming import describe, metric_title
+from sysid_cli.results.naming import in_words, metric_title
 from sysid_cli.results.stored import Results
 
 ORDER = 30
@@ -35,7 +35,7 @@ def make(results: Results) -> Iterator[ReportFigure]:
                 bottom.set(xlabel="Sample", ylabel="Error")
             add_legend(figure)
             caption = f"{metric_title(way).capitalize()} prediction of {PARTS[part]} in the first run"
-            caption += f", at {describe(points[0]['values'])}." if results.sweep and len(points) == 1 else "."
+            caption += f", at {in_words(points[0]['values'])}." if results.sweep and len(points) == 1 else "."
             caption += " The error is the measured output minus the prediction."
             caption += f" At most {shown:,} samples are shown." if shown == MAX_SAMPLES else ""
             if shown:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from matplotlib.ticker import MaxNLocator
 
 from sysid_cli.report.drawing import ReportFigure, add_legend, grid, line_style, point_title
-from sysid_cli.results.naming import describe
+from sysid_cli.results.naming import in_words
 from sysid_cli.results.stored import Results
 
 ORDER = 40
@@ -38,6 +38,6 @@ def make(results: Results) -> Iterator[ReportFigure]:
     widths.margins(x=0.01)
     add_legend(figure)
     caption = "Rules, centres of all rules, and kernel widths while the first run is learnt"
-    caption += f", at {describe(point['values'])}." if point["values"] else "."
+    caption += f", at {in_words(point['values'])}." if point["values"] else "."
     caption += " A width is the median over the rules, in the regressors' scaled units, and its band is their range."
     yield ReportFigure("rules", caption, figure)

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from sysid_cli.report.drawing import ReportFigure, grid
 from sysid_cli.report.escaping import for_plot
-from sysid_cli.results.naming import describe
+from sysid_cli.results.naming import in_words
 from sysid_cli.results.stored import Results
 
 ORDER = 35
@@ -40,7 +40,7 @@ def _plate(results: Results, point: dict[str, Any], labels: list[str]) -> Report
     for row, label in zip(axes, labels, strict=False):
         _draw(figure, row, results.rows("surface", point, label), results.rows("surface_samples", point, label), label)
     caption = "The plant's function f and the learnt one in the first run"
-    caption += f", at {describe(point['values'])}." if point["values"] else "."
+    caption += f", at {in_words(point['values'])}." if point["values"] else "."
     caption += " Known terms are left out. Other regressors are at 0, or at their mean if they never reach it."
     caption += " Dots are training samples."
     caption += f" The first {MAX_ROWS} of {len(labels)} networks are shown." if len(labels) > MAX_ROWS else ""

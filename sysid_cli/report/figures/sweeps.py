@@ -9,14 +9,14 @@ from matplotlib.axes import Axes
 from sysid_cli.report.drawing import ReportFigure, add_legend, grid, line_style, marker, point_title, spread_out
 from sysid_cli.report.escaping import for_plot
 from sysid_cli.results.estimates import estimate
-from sysid_cli.results.naming import SAMPLES_TO_FLOOR, as_text, in_decibels, key_title, metric_heading
+from sysid_cli.results.naming import SAMPLES_TO_FLOOR, in_decibels, key_heading, metric_heading, value_text
 from sysid_cli.results.stored import Results
 
 ORDER = 20
 TUNED_FOR = "tuning.metric"
 MAX_COLUMNS, MAX_METRICS = 3, 3
 # These say little beside the others.
-SKIPPED = {"steady_mse", "steady_msd", "train_mse", "ndei", "free_run_ndei", "centres", SAMPLES_TO_FLOOR}
+SKIPPED = {"steady_mse", "steady_msd", "steady_nmsd", "train_mse", "ndei", "free_run_ndei", "centres", SAMPLES_TO_FLOOR}
 
 
 def make(results: Results) -> Iterator[ReportFigure]:
@@ -24,6 +24,7 @@ def make(results: Results) -> Iterator[ReportFigure]:
     claimed = [claim["metric"] for claim in results.manifest["claims"]]
     metrics = [name for name in claimed if name != "noise_variance"]
     metrics += [name for name in results.headline if name not in SKIPPED]
+    metrics = results.figures.columns or metrics
     # Where tuning is repeated for several metrics, each is shown at the settings that were tuned for it.
     retuned = TUNED_FOR in swept and len(swept) > 1
     if retuned:
@@ -46,9 +47,9 @@ def _against(results: Results, key: str, others: list[str], metrics: list[str], 
             _draw(axes[row, column], results, points, key, metric)
             axes[row, 0].set_ylabel(for_plot(metric_heading(metric), 36))
         axes[0, column].set_title(point_title(dict(fixed), 100 // len(shown)))
-        axes[-1, column].set_xlabel(for_plot(key_title(key), 100 // len(shown)))
+        axes[-1, column].set_xlabel(for_plot(key_heading(key), 100 // len(shown)))
     add_legend(figure)
-    caption = f"Means over runs against {key_title(key)}, with 95% intervals. A hollow marker lacks some runs."
+    caption = f"Means over runs against {key_heading(key)}, with 95% intervals. A hollow marker lacks some runs."
     caption += " Each metric is shown at the settings that were tuned for it." if retuned else ""
     if len(shown) < len(lines):
         caption += f" {len(shown)} of the {len(lines)} settings of the other swept keys are shown."
@@ -80,7 +81,7 @@ def _draw(panel: Axes, results: Results, points: list[dict[str, Any]], key: str,
         panel.plot(at[lacking], mean[lacking], style["marker"], color=style["color"], markerfacecolor="white")
         means += list(mean[np.isfinite(mean)])
     if not numeric:
-        _label_categories(panel, [for_plot(as_text(value), 32) for value in values])
+        _label_categories(panel, [for_plot(value_text(key, value), 32) for value in values])
     elif x[0] > 0 and x[-1] >= 50 * x[0]:
         panel.set_xscale("log")
     elif len(x) <= 8:

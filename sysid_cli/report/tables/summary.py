@@ -12,10 +12,12 @@ ORDER = 10
 
 def make(results: Results) -> Iterator[ReportTable]:
     metrics, caption = results.headline, "Summary."
-    if "steady_msd" in metrics:
-        metrics = [*metrics, SAMPLES_TO_FLOOR]
+    metrics = results.figures.columns or [*metrics, *[SAMPLES_TO_FLOOR] * ("transient_emse" in metrics)]
+    if any(metric.startswith(("transient", "after_change", "steady")) for metric in metrics):
+        caption += " Transient is the first tenth of the samples and steady the last quarter."
+    if SAMPLES_TO_FLOOR in metrics:
         caption += (
-            " Transient is the first tenth of the samples and steady the last quarter. Samples to the noise"
-            " floor are counted on the mean EMSE curve, from the start or from an abrupt change, until it stays under."
+            " Samples to the noise floor are counted on the mean EMSE curve, from the start or from an abrupt change,"
+            " until it stays under."
         )
     yield comparison(results, "summary", caption, metrics)
