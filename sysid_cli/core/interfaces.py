@@ -129,6 +129,8 @@ class SystemIdentifier(Kind):
     package = "sysid_cli.identifiers"
     # What its systems' metrics give besides `size` and `centres`, so that claims on them can be checked early.
     extra_metrics: ClassVar[tuple[str, ...]] = ()
+    picks_its_lags: ClassVar[bool] = False  # the columns then say only which inputs it gets
+    runs_through_gaps: ClassVar[bool] = False  # it learns from the inputs over a long stretch without outputs
     # Whether its runs go on through a missing output. Otherwise that parts the training record, as a break does.
     bridges_gaps: ClassVar[bool] = False
 
@@ -176,7 +178,7 @@ class Identifier(SystemIdentifier):
 
     def load(self, columns: tuple[Column, ...], outputs: tuple[str, ...], state: dict[str, Any]) -> Narx:
         pairs = zip(outputs, state["models"], strict=True)
-        return Narx(columns, outputs, tuple(self.restore(columns, each) for _, each in pairs))
+        return Narx(columns, outputs, tuple(self.restore(columns, each) for _, each in pairs)).with_continuation(state)
 
 
 class StreamingIdentifier(Identifier):

@@ -201,9 +201,15 @@ def complete_rows(record: Record, columns: tuple[Column, ...]) -> NDArray[np.boo
     inputs = {column.signal for column in columns if column.role == "input"}
     index, reach = np.arange(len(record)), max(column.lag for column in columns if column.role != "error")
     ages, now = record.ages(), record.y.sum(axis=1)
-    if (missing := np.isnan(sum((record.inputs[name] for name in inputs), now))).any():
+    if (
+        missing := np.isnan(
+            sum((record.inputs[name] for name in inputs), np.zeros(len(now)) if record.dropouts else now)
+        )
+    ).any():
         ages[1:] = np.minimum(ages[1:], (index - np.maximum.accumulate(np.where(missing, index, -1)))[:-1])
     known = ~np.isnan(sum((record.inputs[c.signal] for c in columns if c.role == "input" and not c.lag), now))
+    for lag in {column.lag for column in columns if column.role == "output" and record.dropouts}:
+        known[lag:] &= ~np.isnan(now[: max(len(now) - lag, 0)])
     if any(column.role == "calendar" for column in columns):
         known &= ~np.isnat(_time_of(record))
     return known & ((ages >= reach) | (record.at_rest & (ages == index)))

@@ -3,19 +3,31 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from sysid_cli.core.compilation import specialise_inlined
 from sysid_cli.core.lags import Column
 from sysid_cli.core.model import Assignment, Gradient, Model
+from sysid_cli.core.notation.expressions import held, sum_of
 from sysid_cli.core.record import Array
 from sysid_cli.core.system import Code, Derivatives, Equations, Step, System
 
 # These stand for a row model's helpers in the templates below.
 predict_row: Callable[[Any, Array], float]
 gradient: Gradient
+
+
+class Continuation(NamedTuple):
+    """How a model goes on beyond its training range: its regressors are held in a box, and the rest acts linearly."""
+
+    box: Array  # a row of lowest regressors, and one of highest
+    slopes: Array  # outputs × regressors
+    limits: Array  # likewise of the outputs
+
+
+NO_CONTINUATION = Continuation(np.zeros((2, 0)), np.zeros((0, 0)), np.zeros((2, 0)))
 
 
 @dataclass(frozen=True)
@@ -25,6 +37,7 @@ class Narx(System):
     columns: tuple[Column, ...]
     outputs: tuple[str, ...]
     models: tuple[Model, ...]
+    continuation: Continuation | None = None
 
     @property
     def order(self) -> int:
@@ -42,7 +55,21 @@ class Narx(System):
         return {}
 
     def state(self) -> dict[str, Any]:
-        return {"models": [model.state() for model in self.models]}
+        state: dict[str, Any] = {"models": [model.state() for model in self.models]}
+        return state | ({"continuation": [each.tolist() for each in self.continuation]} if self.continuation else {})
+
+    def with_continuation(self, state: dict[str, Any]) -> Self:
+        """With any that was saved."""
+        if "continuation" not in state:
+            return self
+        arrays, width, count = (
+            [np.array(each, float) for each in state["continuation"]],
+            len(self.columns),
+            len(self.outputs),
+        )
+        if [each.shape for each in arrays] != [(2, width), (count, width), (2, count)]:
+            raise ValueError("the continuation does not fit the regressors")
+        return replace(self, continuation=Continuation(*arrays))
 
     def first_states(self, rows: Array) -> Array:
         return np.full((len(rows), self.order), np.nan)
@@ -58,7 +85,9 @@ class Narx(System):
         return replace(self, models=tuple(models))
 
     def predict_rows(self, rows: Array) -> Array | None:
-        return None if self.order else np.column_stack([model.predict(rows) for model in self.models])
+        return (
+            None if self.order or self.continuation else np.column_stack([model.predict(rows) for model in self.models])
+        )
 
     def equations(self) -> Equations:
         compiled = [pair for model in self.models if (pair := model.compiled())]
@@ -69,10 +98,15 @@ class Narx(System):
             longer = np.empty(len(self.columns) + self.models[0].state_size)
             return Equations((each, longer), specialise_inlined(_step_with_state, predict_row=helper))
         sizes = tuple(len(model.theta) for model in self.models)
-        return Equations((each, sizes), *_helpers(helper, self.models[0].gradient()))
+        beyond = (*(self.continuation or NO_CONTINUATION), np.empty(len(self.columns)))
+        return Equations((each, sizes, beyond), *_helpers(helper, self.models[0].gradient()))
 
     def code(self, row: list[str], state: list[str], prefix: str) -> Code | None:
         lines: list[Assignment] = []
+        given = row
+        if self.continuation:
+            lines += [(f"{prefix}in{j}", held(name, *self.continuation.box[:, j])) for j, name in enumerate(row)]
+            row = [name for name, _ in lines]
         predictions, following, first = list[str](), list[str](), list[str]()
         for index, model in enumerate(self.models):
             own = model.code(row + state[len(first) :][: model.state_size], f"{prefix}{index}_")
@@ -82,6 +116,11 @@ class Narx(System):
             predictions.append(own[-1][0])
             following += [name for name, _ in own[-1 - model.state_size : -1]]
             first += model.start_code(row)
+        for index, slopes in enumerate(self.continuation.slopes) if self.continuation else ():
+            excess = (f"({name} - {inside})" for name, inside in zip(given, row, strict=True))
+            total = sum_of([(1, predictions[index]), *zip(slopes, excess, strict=True)])
+            lines.append((f"{prefix}out{index}", held(total, *(self.continuation or NO_CONTINUATION).limits[:, index])))
+            predictions[index] = lines[-1][0]
         return Code(lines, predictions + following, first)
 
 
@@ -91,16 +130,25 @@ def _helpers(value: Callable[[Any, Array], float], by: Gradient | None) -> tuple
 
 
 def _step(parameters: Any, state: Array, row: Array, results: Array) -> None:
-    models = parameters[0]
+    models, _, (box, slopes, limits, inside) = parameters
+    for j in range(box.shape[1]):
+        inside[j] = min(max(row[j], box[0, j]), box[1, j])
     for i in range(len(models)):
-        results[i] = predict_row(models[i], row)  # noqa: F821
+        results[i] = predict_row(models[i], inside if len(slopes) else row)  # noqa: F821
+    for i in range(len(slopes)):
+        for j in range(len(row)):
+            results[i] += slopes[i, j] * (row[j] - inside[j])
+        results[i] = min(max(results[i], limits[0, i]), limits[1, i])
 
 
 def _derivatives(parameters: Any, state: Array, row: Array, by_theta: Array, by_state: Array, by_row: Array) -> None:
-    (models, sizes), start = parameters, 0
+    (models, sizes, (_, slopes, _, inside)), start = parameters, 0
     for i in range(len(models)):
-        gradient(models[i], row, by_theta[i, start : start + sizes[i]], by_row[i])  # noqa: F821
+        gradient(models[i], inside if len(slopes) else row, by_theta[i, start : start + sizes[i]], by_row[i])  # noqa: F821
         start += sizes[i]
+        for j in range(slopes.shape[1]):
+            if inside[j] != row[j]:
+                by_row[i, j] = slopes[i, j]
 
 
 def _step_with_state(parameters: Any, state: Array, row: Array, results: Array) -> None:

@@ -51,6 +51,7 @@ class Record:
     at_rest: bool = False  # every signal was zero before the first row
     time_name: str | None = None  # the column of times. If it holds plain numbers, `time` is None.
     step: float | None = None  # between its rows: in seconds, or in the unit of those numbers
+    dropouts: bool = False  # a missing output is known to lie within a recording, and not to part two
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "y", self.y.reshape(len(self.y), len(self.outputs)))

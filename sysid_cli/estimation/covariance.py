@@ -44,7 +44,7 @@ def _by_innovation(jacobian: Array, errors: Array, counts: Array) -> Array:
     An innovation then moves Jᵀe by the rows of J from its own on, weighed by the impulse response of 1/A.
     """
     length, (rows, outputs) = 2 * len(errors), errors.shape  # the zeros keep the filter from wrapping around
-    polynomials = [_autoregression(each) for each in errors.T]
+    polynomials = [autoregression(each) for each in errors.T]
     innovations = np.array([np.convolve(each, a)[:rows] for each, a in zip(errors.T, polynomials, strict=True)])
     spectra = np.array([np.fft.rfft(a, length) for a in polynomials]).T.conj()
     filtered = np.fft.irfft(np.fft.rfft(jacobian, length, axis=0) / spectra[:, :, None], length, axis=0)[:rows]
@@ -53,7 +53,7 @@ def _by_innovation(jacobian: Array, errors: Array, counts: Array) -> Array:
     return np.einsum("kop,oi->kip", filtered, directions * np.sqrt(np.abs(variances))).reshape(rows * outputs, -1)
 
 
-def _autoregression(errors: Array) -> Array:
+def autoregression(errors: Array) -> Array:
     """A(q), by Burg's method, which keeps it stable. Akaike's criterion picks its order."""
     forward, backward, polynomial = errors[1:], errors[:-1], np.ones(1)
     best, score, lowest = polynomial, 0.0, 0.0

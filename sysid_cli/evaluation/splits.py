@@ -1,5 +1,6 @@
 """The one splitter: which rows teach a model, and which rows score it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -28,8 +29,13 @@ class Split(NamedTuple):
 
 
 def hold_out(part: Part, rows: range) -> Split:
-    """Some of a part's rows become the test. They are cut out of the training record, so no lag can reach them."""
+    """Some of a part's rows become the test. The training record lacks their outputs, so no lag can reach them."""
     record = part.record.head(part.rows.stop)
-    rest = record.take(np.r_[: rows.start, rows.stop : len(record)])
-    truth = part.truth if rows.stop == len(record) else None  # its rows would no longer match
-    return Split(Part(rest, range(part.rows.start, len(rest)), truth), Part(record, rows, part.truth))
+    if rows.stop == len(record):
+        return Split(
+            Part(record.head(rows.start), range(part.rows.start, rows.start), part.truth),
+            Part(record, rows, part.truth),
+        )
+    y = record.y.copy()
+    y[rows.start : rows.stop] = np.nan
+    return Split(part._replace(record=replace(record, y=y)), Part(record, rows, part.truth))

@@ -36,7 +36,7 @@ class Reading(ReadKeywords, total=False):
 
 
 class ExtrapolationWarning(UserWarning):
-    """An input has left the range that the model was trained on."""
+    """An input or a predicted output has left the range that the model was trained on."""
 
 
 class FittedModel(SavedModel):

@@ -30,7 +30,7 @@ RANGE_SLACK = 0.02
 
 
 class Excursion(NamedTuple):
-    """An input that leaves the range that the model was trained on."""
+    """An input or a predicted output that leaves the range that the model was trained on."""
 
     name: str
     rows: int
@@ -247,7 +247,7 @@ def predict(
         data.held,
         horizon,
         diverged_at,
-        _excursions(model, record, rows),
+        _excursions(model, record, rows, values[data.lead :]),
         data.account,
         leads[data.lead :],
         interval,
@@ -276,9 +276,9 @@ def _scales(calibration: Calibration, errors: Array, leads: Indices, rows: range
     return scales
 
 
-def _excursions(model: SavedModel, record: Record, rows: range) -> list[Excursion]:
-    found = []
-    for known_as, (name, values) in zip(model.inputs, record.inputs.items(), strict=True):
+def _excursions(model: SavedModel, record: Record, rows: range, predictions: Array) -> list[Excursion]:
+    found, signals = [], [*record.inputs.items(), *zip(record.outputs, predictions.T, strict=True)]
+    for known_as, (name, values) in zip(model.inputs + model.outputs, signals, strict=True):
         low, high = model.ranges[known_as]
         slack = RANGE_SLACK * (high - low)
         if (outside := (values < low - slack) | (values > high + slack)).any():

@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -38,7 +37,7 @@ class Stream:
         **options: Any,
     ) -> None:
         given = {"y": _listed(y), "u": _listed(u)} | ({"calendar": calendar} if calendar else {})
-        call = Document(Path("Stream"), "", {}, {})  # it words the errors as for a config
+        call = Document.of_call("Stream")
         identifier = call.validate(SystemIdentifier, {"kind": kind, **options})  # type: ignore[type-abstract]
         if not isinstance(identifier, StreamingIdentifier) or not identifier.streams():
             raise InputError(f"{kind} does not learn sample by sample. Use it in a config, with protocol: holdout.")

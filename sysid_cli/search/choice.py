@@ -1,24 +1,28 @@
-"""From the standings to the model that is saved, and to its readable equation."""
+"""Which model to save: the simplest that the data do not refute."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from sysid_cli.core.record import Array
 from sysid_cli.search.racing import Entry, Race
-from sysid_cli.search.trials import Family
+from sysid_cli.search.readable import MOST_TERMS
+from sysid_cli.search.survey.leftover import criterion
+from sysid_cli.search.trials import LINEAR, Family
 
 BASELINES = (Family.NAIVE, Family.MEAN)
-EQUATIONS = (Family.ARX, Family.LINEAR, Family.SPARSE)
+EQUATIONS = (Family.ARX, Family.REFINED, Family.SPARSE_LINEAR, Family.SPARSE)
 NETWORKS = (Family.NETWORK, Family.STATE_SPACE)  # each fit of which is a random draw
-OTHERS = (Family.PERIODIC, Family.RADIAL, Family.WIENER, *NETWORKS)  # that can be exported too
+OTHERS = (Family.LINEAR, Family.CURVED, Family.PERIODIC, Family.RADIAL, Family.WIENER, *NETWORKS)
 DRAWS = 8  # the most of one
 NEAR = 1.05  # times the leader's error: a network's own includes the luck of a single start
 LIBRARY = 6  # equations that a median may choose from: they are much alike, and more would outvote the rest
 POOR = 2.0  # times the lowest error
 LUCK = 0.07  # the share by which the best score may be too low, on a thousand rows or fewer
 TIE = 0.01  # errors this close count as equal
-ROUNDING = 1e-9  # and so do errors that are this small beside the output's spread
+ROUNDING = 1e-7  # and so do errors that are this small beside the output's spread
+DECISIVE = 10.0  # a difference of Schwarz's criterion
 
 
 class Ensemble(NamedTuple):
@@ -43,31 +47,81 @@ def beats(error: float, other: float, race: Race, by: float = TIE) -> bool:
     return error * (1 + by) + _negligible(race) < other
 
 
+def clearly_beats(richer: Ensemble, simpler: Ensemble, race: Race) -> bool:
+    """By more than the standard error of the folds' mean gain. Without folds, by Schwarz's criterion."""
+    if not race.folds.held_out:
+        return _criterion(richer, race) < _criterion(simpler, race) - DECISIVE and richer.error < simpler.error
+    gains = np.log(np.add(simpler.errors, _negligible(race)) / np.add(richer.errors, _negligible(race)))
+    return bool(gains.mean() > TIE + gains.std(ddof=1) / math.sqrt(len(gains))) and richer.error < simpler.error
+
+
 def equations(race: Race) -> list[Entry]:
     """The readable models, the best first. Each term must earn its place, the more so on a short record."""
-    price = TIE + 5 / sum(map(len, race.folds.scored))
-    floor = _negligible(race)
-    return sorted(race.finishers(*EQUATIONS), key=lambda e: (e.error + floor) * (1 + price) ** e.candidate.size)
+    short = [entry for entry in race.finishers(*EQUATIONS) if entry.candidate.size <= MOST_TERMS]
+    return _by_price(short or race.finishers(*EQUATIONS), race)
 
 
-def best_ensemble(race: Race, equation: Entry, most: int) -> Ensemble:
-    """A median, unless something simpler does as well."""
-    recruits = _recruit(race, most)
-    ensembles = [ensemble_of(recruits[:count], race) for count in range(1, len(recruits) + 1, 2)] or [
-        ensemble_of([equation], race)
-    ]
+def choose(race: Race, most: int) -> Ensemble:
+    """Up the ladder from a process model to a median of black boxes. Each rung must clearly beat the last."""
+    curved = race.finishers(Family.CURVED)[:1]
+    rungs = [race.finishers(Family.PROCESS)[:1] or race.finishers(*BASELINES)[:1]]
+    rungs += [_by_price(race.finishers(*LINEAR), race)[:1], curved, equations(race)[:1]]
+    held = ensemble_of(rungs[0], race)
+    for entries in filter(None, rungs[1:]):
+        richer = ensemble_of(entries, race)
+        # A fold that holds the only saturation cannot learn it, so curves may also show their worth on all rows.
+        halves = entries is curved and _own_error(entries[0], race) < 0.5 * _own_error(held.entries[0], race)
+        if clearly_beats(richer, held, race) or (halves and richer.error <= held.error * (1 + TIE)):
+            held = richer
+    black_box = best_ensemble(race, most) if race.folds.held_out else held
+    return black_box if clearly_beats(black_box, held, race) else held
+
+
+def choose_wanted(race: Race, most: int) -> Ensemble | None:
+    """The best of what `--model` asks for. A median only if `most` allows."""
+    wanted = _by_price([entry for entry in race.finishers() if entry.candidate.wanted], race)
+    if not wanted:
+        return None
+    if most > 1:
+        return best_ensemble(race, most)
+    held = ensemble_of([entry for entry in wanted if entry.candidate.family == Family.PROCESS][:1] or wanted[:1], race)
+    return best if clearly_beats(best := ensemble_of(wanted[:1], race), held, race) else held
+
+
+def best_ensemble(race: Race, most: int) -> Ensemble:
+    """A median, unless one model does as well: that can be read, linearised and put on a small controller."""
+    recruits = _recruit(race, most) or race.finishers()[:1]
+    ensembles = [ensemble_of(recruits[:count], race) for count in range(1, len(recruits) + 1, 2)]
     # The best of hundreds of scores is partly luck, the more so on a short record, and a large median owes less to
     # luck than a small one. So the largest is taken that comes near the best.
     lowest = min(ensembles, key=lambda ensemble: ensemble.error)
     allowance = LUCK * min(1000 / sum(map(len, race.folds.scored)), 1.0) ** 1.5
     best = next(ensemble for ensemble in reversed(ensembles) if ensemble.error <= lowest.error * (1 + allowance))
     for rival in race.finishers(Family.KERNEL)[:1]:
-        if beats(rival.error, lowest.error, race, by=0.1):  # it must make up for having no export
+        if beats(rival.error, lowest.error, race, by=0.1):
             best = lowest = ensemble_of([rival], race)
-    for simpler in (equation, *race.finishers(*BASELINES)[:1]):
-        if not beats(lowest.error, simpler.error, race):
-            best = lowest = ensemble_of([simpler], race)
+    for alone in _by_price([entry for entry in race.finishers() if entry.candidate.family not in NETWORKS], race)[:1]:
+        if not beats(lowest.error, alone.error, race):
+            best = ensemble_of([alone], race)
     return best
+
+
+def _own_error(entry: Entry, race: Race) -> float:
+    return fitted.rmse if (fitted := race.fitted(entry.candidate, race.folds.record)) else math.inf
+
+
+def _by_price(entries: list[Entry], race: Race) -> list[Entry]:
+    if not race.folds.held_out:
+        return sorted(entries, key=lambda entry: _criterion(ensemble_of([entry], race), race))
+    price, floor = TIE + 5 / sum(map(len, race.folds.scored)), _negligible(race)
+    # Beyond a readable size, a model's many weights are held in check by the folds alone.
+    return sorted(entries, key=lambda e: (e.error + floor) * (1 + price) ** min(e.size, MOST_TERMS + 2))
+
+
+def _criterion(ensemble: Ensemble, race: Race) -> float:
+    errors = np.full(race.folds.record.y.shape, np.nan)
+    errors[race.folds.scored[0]] = race.folds.measured(0) - ensemble.predictions[0]
+    return criterion(errors, race.folds.record, sum(entry.size for entry in ensemble.entries))
 
 
 def redrawn(entries: list[Entry], most: int, work: float) -> list[Entry]:
@@ -94,7 +148,7 @@ def _recruit(race: Race, most: int) -> list[Entry]:
     products = []
     for fold in range(len(race.folds)):
         errors = np.array([entry.predictions[fold] for entry in library]) - race.folds.measured(fold)
-        errors = (errors / race.folds.units).reshape(len(library), -1)
+        errors = np.nan_to_num(errors / race.folds.units).reshape(len(library), -1)
         # Not BLAS, whose sums depend on the threads of the caller's process.
         products.append(np.einsum("ik,jk->ij", errors, errors) / errors.shape[1])
     gram, chosen = np.array(products), list[int]()

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Unpack
+from typing import Any, Literal, Unpack
 
 from pydantic import ValidationError
 
@@ -22,12 +22,15 @@ from sysid_cli.search.outcome.leaderboard import summarise
 from sysid_cli.search.settings import Settings
 from sysid_cli.search.stages import search
 
+Spec = str | os.PathLike[str] | dict[str, Any]
+
 
 def fit(
     data: "Source | Sequence[Source]",
     y: Choice | Sequence[Choice],
     u: Choice | Sequence[Choice] = (),
     *,
+    model: Spec | Sequence[Spec] | None = None,
     horizon: int | None = None,
     effort: Literal["quick", "normal", "thorough"] = "normal",
     seed: int = 1,
@@ -38,15 +41,18 @@ def fit(
 ) -> FittedModel:
     """Searches for the model that best predicts columns `y` of files, DataFrames or arrays from columns `u`.
 
+    `model` narrows the search to a family or a kind, such as "linear" or dict(kind="process", order=1).
     Models are ranked by free-run error, by the error over `horizon` steps if that is given, or one step ahead
     if there is no input. With `out`, the model, its report and the config that repeats it go into that folder.
     The keywords `time`, `rows`, `missing`, `decimal`, `date_format` and `resample` say how the data are read.
     """
     try:
-        settings = Settings(horizon=horizon, effort=effort, seed=seed)
+        settings = Settings.model_validate({"horizon": horizon, "effort": effort, "seed": seed, "model": model})
     except ValidationError as error:
         problem = error.errors()[0]
-        raise InputError(": ".join([*map(str, problem["loc"]), problem["msg"]]).rstrip(".") + ".") from error
+        raise InputError(
+            ": ".join([*map(str, problem["loc"]), problem["msg"].removeprefix("Value error, ")]).rstrip(".") + "."
+        ) from error
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be at least 1, not {jobs}. Leave it out to use all cores.")
     options = ReadOptions.of(**reading)
@@ -59,13 +65,17 @@ def fit(
     about = {"settings": settings.plain(), **summarise(findings, record)}
     # New data are read in the same way.
     about["reading"] = {"missing": list(options.missing or ()), "resample": options.resample, "numbering": numbering}
-    about["measured_response"] = measured_response(record)
-    model = FittedModel.of(findings.members, record, findings.equation, about)
-    folds, seen = findings.race.folds, findings.race.folds.record
-    chosen = findings.ensemble, findings.equation_entry
-    model = model.with_intervals(record, *(HeldOut(seen, folds.scored, e.predictions, folds.horizon) for e in chosen))
-    tests = residual_tests(model.run(seen, range(len(seen)), horizon=1).y, seen)
+    folds, seen, learnt = findings.race.folds, findings.survey.seen, findings.survey.learnt
+    about["measured_response"] = measured_response(cleaned := findings.survey.without_outliers(record))
+    found = FittedModel.of(findings.members, cleaned, findings.equation, about)
+    chosen = (
+        each and HeldOut(seen, folds.scored, each.predictions, folds.horizon)
+        for each in (findings.ensemble, findings.equation_entry)
+    )
+    found = found.with_intervals(learnt, *chosen if folds.held_out else ())
+    tests = residual_tests(found.run(seen, range(len(seen)), horizon=1).y, seen)
     about["residual_tests"] = [test.plain() for test in tests]
     if out is not None:
-        write_folder(Path(out), model, findings, tests, FitArguments(data, as_list(y), as_list(u), options, settings))
-    return model
+        arguments = FitArguments(data, as_list(y), as_list(u), options, settings)
+        write_folder(Path(out), found, findings, record, tests, arguments)
+    return found

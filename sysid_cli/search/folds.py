@@ -11,7 +11,7 @@ from sysid_cli.core.interfaces import System
 from sysid_cli.core.record import Array, Indices, Record
 from sysid_cli.core.rollout import sane_range
 from sysid_cli.evaluation.scoring import Score, score
-from sysid_cli.evaluation.splits import Part, Split, hold_out
+from sysid_cli.evaluation.splits import Part, hold_out
 
 STRETCHES = 12  # of an excerpt: every count of a long record's folds divides it
 # A run that strays this many spans from the data is of no use, even if it stays finite.
@@ -32,13 +32,18 @@ class Folds:
     def __len__(self) -> int:
         return len(self.scored)
 
+    @property
+    def held_out(self) -> bool:
+        """A test that is too poor for folds has a single one, which every model learns."""
+        return len(self) > 1
+
     @cached_property
     def units(self) -> Array:
         return error_units(self.record)
 
-    def split(self, fold: int) -> Split:
+    def training(self, fold: int) -> Record:
         span = range(self.scored[fold][0], self.scored[fold][-1] + 1)
-        return hold_out(Part(self.record, range(len(self.record))), span)
+        return hold_out(Part(self.record, range(len(self.record))), span).train.record if self.held_out else self.record
 
     def measured(self, fold: int) -> Array:
         return self.record.y[self.scored[fold]]

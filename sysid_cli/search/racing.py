@@ -3,13 +3,14 @@
 import itertools
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sysid_cli.core.record import Array
+from sysid_cli.core.lags import Column
+from sysid_cli.core.record import Array, Record
 from sysid_cli.search.folds import Folds
-from sysid_cli.search.trials import Candidate, Family, Trial, validate
+from sysid_cli.search.trials import Candidate, Family, Fitted, Trial, Validated, finish, validate
 
 TASK_WORK = 3e7  # quick trials travel to a worker together, up to this much work
 THINNING = 4  # the first fold gets so many times the work of the last
@@ -24,6 +25,9 @@ class Entry:
     predictions: list[Array] = field(default_factory=list)
     errors: list[float] = field(default_factory=list)
     diverged: bool = False
+    fault: str | None = None  # why it cannot be saved
+    size: int = 0
+    columns: tuple[Column, ...] = ()  # of its latest fit
 
     @property
     def error(self) -> float:
@@ -38,11 +42,19 @@ class Race:
     workers: Executor
     advance: Callable[[float], object]  # is told each share of a stage that is done
     entries: list[Entry] = field(default_factory=list)
+    refuted: bool | None = None  # whether the data refuted the leader, when that was last tested
+    _fits: dict[tuple[str, int], Fitted | None] = field(default_factory=dict)
 
     def finishers(self, *families: Family) -> list[Entry]:
         """Those of these families, or of all, that ran every fold; the best first."""
-        done = [entry for entry in self.entries if len(entry.errors) == len(self.folds)]
+        done = [entry for entry in self.entries if len(entry.errors) == len(self.folds) and not entry.fault]
         return sorted((e for e in done if not families or e.candidate.family in families), key=lambda e: e.error)
+
+    def fitted(self, candidate: Candidate, record: Record) -> Fitted | None:
+        """On all the rows of a record. It is fitted once, however often it is asked for."""
+        if (key := (repr(candidate.method), id(record))) not in self._fits:
+            self._fits[key] = self.workers.submit(finish, candidate, record, self.folds.horizon, self.seed).result()
+        return self._fits[key]
 
     def run(self, trials: Iterable[Trial], work: float, patient: bool) -> None:
         """Runs as many of the trials, from the first, as about this much work allows.
@@ -51,9 +63,12 @@ class Race:
         """
         shares = np.linspace(1, 1 if patient else 1 / THINNING, len(self.folds))
         shares /= shares.sum()
-        new = {repr(trial.candidates[-1].method): trial for trial in trials}
+        new: dict[str, Trial] = {}
+        for trial in trials:
+            new.setdefault(repr(trial.candidates[-1].method), trial)
         for entry in self.entries:
-            new.pop(repr(entry.candidate.method), None)
+            if (again := new.pop(repr(entry.candidate.method), None)) and again.candidates[-1].wanted:
+                entry.candidate = replace(entry.candidate, wanted=True)
         chosen = self._afford((trial for trial in new.values() if trial.work <= work / 2), work * shares[0])
         live = {trial: [Entry(each, trial.work) for each in trial.candidates] for trial in chosen}
         self.entries += itertools.chain(*live.values())
@@ -95,15 +110,17 @@ class Race:
         futures = [self.workers.submit(_validate_all, batch, self.folds, fold, self.seed) for batch, fold in tasks]
         for (batch, fold), future in zip(tasks, futures, strict=True):
             entries = itertools.chain(*(live[trial] for trial in batch))
-            for entry, prediction in zip(entries, future.result(), strict=True):
-                entry.diverged |= prediction is None
-                if prediction is not None and not entry.diverged:
-                    entry.predictions.append(prediction)
-                    entry.errors.append(self.folds.error(fold, prediction))
+            for entry, (predictions, size, columns, fault) in zip(entries, future.result(), strict=True):
+                if predictions is None or np.isnan(predictions).all():
+                    entry.diverged, entry.fault = True, entry.fault or fault
+                elif not entry.diverged:
+                    entry.predictions.append(predictions)
+                    entry.errors.append(self.folds.error(fold, predictions))
+                    entry.size, entry.columns = entry.candidate.size or size, columns
             self.advance(share / len(tasks))
         if not tasks:
             self.advance(share)
 
 
-def _validate_all(trials: list[Trial], folds: Folds, fold: int, seed: int) -> list[Array | None]:
-    return [prediction for trial in trials for prediction in validate(trial, folds, fold, seed)]
+def _validate_all(trials: list[Trial], folds: Folds, fold: int, seed: int) -> list[Validated]:
+    return [each for trial in trials for each in validate(trial, folds, fold, seed)]

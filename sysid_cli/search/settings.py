@@ -1,11 +1,16 @@
 """What a user may choose about a search, and how much work each level of effort buys."""
 
-from typing import Literal, NamedTuple
+import os
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from sysid_cli.core.errors import InputError
 from sysid_cli.core.lags import MAX_LAG
 from sysid_cli.core.options import Options
+from sysid_cli.experiment.config.document import Document
+from sysid_cli.experiment.config.yaml_text import parse
 
 
 class Budget(NamedTuple):
@@ -35,7 +40,25 @@ class Settings(Options):
     )
     effort: Literal["quick", "normal", "thorough"] = Field(default="normal", description="How much to try.")
     seed: int = Field(default=1, ge=0, description="Fixes every random number.")
+    model: list[str | dict[str, Any]] = Field(
+        default=[], description="Families, kinds or identifier blocks to which the search is narrowed."
+    )
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _blocks(cls, given: Any) -> Any:
+        specs = [] if given is None else given if isinstance(given, list | tuple) else [given]
+        return [_block(os.fspath(spec)) if isinstance(spec, str | os.PathLike) else spec for spec in specs]
 
     @property
     def budget(self) -> Budget:
         return BUDGETS[self.effort]
+
+
+def _block(text: str) -> Any:
+    """A name stays as it is. A block is read from its text or its file."""
+    if not text.lower().endswith((".yaml", ".yml")):
+        return parse(text, "--model")[0]
+    if not Path(text).is_file():
+        raise InputError(f"--model: there is no file {text}.")
+    return Document.read(Path(text)).data

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sysid_cli.core.errors import Diverged
-from sysid_cli.core.interfaces import System
+from sysid_cli.core.errors import Diverged, InputError
+from sysid_cli.core.interfaces import System, SystemIdentifier
 from sysid_cli.core.lags import Column, complete_rows, regressions
 from sysid_cli.core.record import Array, Record
 from sysid_cli.core.rollout import sane_range
@@ -19,14 +19,18 @@ from sysid_cli.evaluation.splits import Part
 from sysid_cli.experiment.config.method import Method
 from sysid_cli.identifiers.sparse._selector import Selector
 from sysid_cli.search.folds import STRAY, Folds, error_units
-from sysid_cli.search.structure import used_columns
+from sysid_cli.search.survey.structure import used_columns
 
 
 class Family(StrEnum):
     MEAN = "mean"
     NAIVE = "naive"
     ARX = "ARX"  # by plain least squares
+    REFINED = "refined ARX"
+    PROCESS = "process"
     LINEAR = "linear"
+    SPARSE_LINEAR = "sparse linear"
+    CURVED = "curved process"
     SPARSE = "sparse"
     PERIODIC = "periodic"
     KERNEL = "kernel"
@@ -34,6 +38,11 @@ class Family(StrEnum):
     WIENER = "wiener"
     NETWORK = "network"
     STATE_SPACE = "state-space"
+    GIVEN = "given"  # by --model
+
+
+LINEAR = (Family.PROCESS, Family.ARX, Family.REFINED, Family.LINEAR, Family.SPARSE_LINEAR)
+SHORT_GAP = 5  # rows without an output that a run goes through
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +50,9 @@ class Candidate:
     family: Family
     label: str
     method: Method
-    size: int  # terms, weights or centres
-    is_linear: bool = False
+    size: int  # terms, weights or centres; 0 if only a fit can tell
+    is_linear_in_inputs: bool = False  # though its family is nonlinear
+    wanted: bool = False  # by --model
     finally_with: dict[str, Any] = field(default_factory=dict)  # options that change for the fit on all rows
 
     def changed(self, **options: Any) -> Self:
@@ -60,32 +70,65 @@ class Trial(NamedTuple):
     work: float  # of one fold, estimated from its sizes: a unit is very roughly a nanosecond
 
 
+class Validated(NamedTuple):
+    """A candidate on a fold that it has not learnt."""
+
+    predictions: Array | None
+    size: int = 0
+    columns: tuple[Column, ...] = ()
+    fault: str = "it diverges"  # if there are no predictions
+
+
 class Fitted(NamedTuple):
+    """A candidate on a whole record, which it has learnt."""
+
     columns: tuple[Column, ...]
     state: dict[str, Any]
-    rmse: float  # on its own training rows, predicted as in the folds
-    spread: float  # of their outputs
+    predictions: Array  # of each row, made as in the folds
+    rmse: float
+    spread: float  # of the outputs
+
+    def load(self, identifier: SystemIdentifier, record: Record) -> System:
+        return identifier.load(self.columns, record.outputs, self.state)
 
 
-def validate(trial: Trial, folds: Folds, fold: int, seed: int) -> list[Array | None]:
-    """Each candidate's predictions of a fold that it has not learnt; None where it diverges."""
+def validate(trial: Trial, folds: Folds, fold: int, seed: int) -> list[Validated]:
     columns = trial.candidates[0].method.regressors.columns(folds.record)
-    systems = _systems(trial.candidates, folds.split(fold).train.record, columns, (seed, 0, fold))
-    return [None if system is None else folds.predict(fold, system) for system in systems]
+    return [
+        Validated(None, fault=each)
+        if isinstance(each, str)
+        else Validated(folds.predict(fold, each), _size(each), each.columns)
+        for each in _systems(trial.candidates, folds.training(fold), columns, (seed, 0, fold))
+    ]
 
 
 def finish(candidate: Candidate, record: Record, horizon: int | None, seed: int, draw: int = 0) -> Fitted | None:
     """The candidate fitted on the whole record, unless it then diverges on it."""
-    columns = candidate.method.regressors.columns(record)
-    [system] = _systems((candidate.final(),), record, columns, (seed, 1, draw))
-    if system is None:
+    [system] = _systems((candidate.final(),), record, candidate.method.regressors.columns(record), (seed, 1, draw))
+    if isinstance(system, str):
         return None
-    rows, units = np.flatnonzero(complete_rows(record, columns)), error_units(record)
-    found = score(system, Part(record, range(len(record))), rows, horizon, sane_range(record.y, STRAY))
+    found = score(
+        system, Part(record, range(len(record))), np.arange(len(record)), horizon, sane_range(record.y, STRAY)
+    )
     if found.diverged_at is not None:
         return None
-    rmse, spread = np.mean([np.sqrt(found.mse) / units, found.measured.std(axis=0) / units], axis=1).tolist()
-    return Fitted(system.columns, system.state(), rmse, spread)
+    rmse, spread = np.mean(
+        np.array([np.sqrt(found.mse), np.nanstd(record.y, axis=0)]) / error_units(record), axis=1
+    ).tolist()
+    return Fitted(system.columns, system.state(), found.predictions, rmse, spread)
+
+
+def without_gaps(record: Record) -> Record:
+    """Without long stretches of missing outputs, after which a run starts again, as it does after a missing input."""
+    missing = np.isnan(record.y).all(axis=1)
+    if missing.any():
+        runs = np.cumsum(np.diff(missing, prepend=False))
+        record = record.take(np.flatnonzero(~(missing & (np.bincount(runs)[runs] > SHORT_GAP))))
+    return record.parted_at(np.isnan(sum(record.inputs.values(), np.zeros(len(record)))))
+
+
+def _size(system: System) -> int:
+    return int(system.metrics().get("size", len(system.theta)))
 
 
 def used_by(candidate: Candidate, record: Record) -> list[Column]:
@@ -98,10 +141,12 @@ def used_by(candidate: Candidate, record: Record) -> list[Column]:
 
 def _systems(
     candidates: tuple[Candidate, ...], record: Record, columns: tuple[Column, ...], key: tuple[int, int, int]
-) -> Iterator[System | None]:
-    last, train = candidates[-1].method.identifier, record.parted_at_gaps()
+) -> Iterator[System | str]:
+    """Each candidate's system, or why there is none."""
+    last = candidates[-1].method.identifier
+    train = record if last.runs_through_gaps else without_gaps(record)
     if not complete_rows(train, columns).any():  # holding a fold out has left no stretch as long as the lags
-        yield from [None] * len(candidates)
+        yield from ["its lags leave no rows to learn from"] * len(candidates)
     elif len(candidates) == 1 or not isinstance(last, Selector):
         plain = candidates[-1].method.plain()
         for signals in ("y", "u"):  # what the columns are called must not matter
@@ -109,16 +154,16 @@ def _systems(
                 plain["regressors"][signals] = dict(enumerate(lags.values()))
         name = zlib.crc32(json.dumps(plain).encode())
         rng = np.random.default_rng(np.random.SeedSequence(key[0], spawn_key=(*key[1:], name)))
-        yield _unless_diverged(last.identify, train, columns, rng)
+        yield _unless_failed(last.identify, train, columns, rng)
     else:
         paths = [last.model_copy(update={"max_terms": last.terms}).path(rows) for rows in regressions(train, columns)]
         for candidate in candidates:
             models = [path.model(max(size for size in path.sizes if size <= candidate.size)) for path in paths]
-            yield _unless_diverged(last.finished, models, train, False)
+            yield _unless_failed(last.finished, models, train, False)
 
 
-def _unless_diverged(make: Callable[..., System], *arguments: Any) -> System | None:
+def _unless_failed(make: Callable[..., System], *arguments: Any) -> System | str:
     try:
         return make(*arguments)
-    except Diverged:
-        return None
+    except (Diverged, InputError) as error:
+        return str(error)

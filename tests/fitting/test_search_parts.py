@@ -10,7 +10,7 @@ from support import P_LAGS, plant_p
 from sysid_cli.core.lags import Regressors
 from sysid_cli.search import choice
 from sysid_cli.search.folds import Folds, excerpt
-from sysid_cli.search.proposing import single
+from sysid_cli.search.proposals.context import single
 from sysid_cli.search.racing import Race
 from sysid_cli.search.trials import Family, validate
 
@@ -28,10 +28,9 @@ def test_nothing_of_a_folds_outputs_reaches_the_model_that_predicts_it(fold, kin
     record, trial = plant_p(400), single(Family.ARX, kind, P_LAGS, 4, 1.0, kind=kind)
     folds, spoilt = folds_of(record), replace(record, y=record.y.copy())
     spoilt.y[folds.scored[fold]] *= -0.7
-    train = folds.split(fold).train.record
-    assert not np.isin(folds.measured(fold), train.y).any()
-    assert train.breaks == ((folds.scored[fold][0],) if fold else ())
-    np.testing.assert_array_equal(*(validate(trial, folds_of(each), fold, 1) for each in (record, spoilt)))
+    assert np.isnan(folds.training(fold).y[folds.scored[fold]]).all()
+    [[clean], [dirty]] = (validate(trial, folds_of(each), fold, 1) for each in (record, spoilt))
+    np.testing.assert_array_equal(clean.predictions, dirty.predictions)
 
 
 def test_an_excerpt_keeps_the_lively_rows_and_marks_its_cuts():
@@ -59,4 +58,4 @@ def test_of_equally_good_equations_the_shortest_is_saved_alone():
     race = raced(single(Family.SPARSE, "eight terms", P_LAGS, 8, 1.0, kind="frols", terms=8), EXACT, ARX)
     best = choice.equations(race)[0]
     assert best.candidate.label == "three terms"
-    assert choice.best_ensemble(race, best, 5).entries == [best]
+    assert choice.best_ensemble(race, 5).entries == [best]

@@ -8,7 +8,7 @@ from support import plant_p
 from sysid_cli.core.lags import Regressors, regressions
 from sysid_cli.core.record import Record
 from sysid_cli.search.folds import excerpt
-from sysid_cli.search.structure import find_structure, margins, seasons
+from sysid_cli.search.survey.structure import LOOSE, find_structure, margins, seasons
 
 
 def test_each_input_gets_its_own_dead_time():
@@ -37,12 +37,17 @@ def test_only_a_saturated_end_gets_a_tight_limit():
     rng = np.random.default_rng(0)
     u = np.repeat(rng.uniform(-1, 1, 200), 10)
     y, noise = lfilter([0.2], [1, -0.8], u), 0.002 * rng.standard_normal(2000)
-    assert margins(Record(np.minimum(y, 0.3) + noise, {"u": u})) == (1.0, 0.0)
-    assert margins(Record(y + noise, {"u": u})) == (1.0, 1.0)
+
+    def found(linear, u, top=np.inf):
+        measured = np.minimum(linear, top) + noise
+        return margins(Record(measured, {"u": u}), (measured - linear)[:, None])
+
+    assert found(y, u, top=0.3) == (LOOSE, 0.0)
+    assert found(y, u) is None
     # Settling at the two levels of a switch is no saturation, and nor is the peak of a wave.
     switch, wave = np.repeat(np.arange(10) % 2, 200) * 1.0, np.sin(np.arange(2000) / 20)
-    assert margins(Record(lfilter([0.2], [1, -0.8], switch) + noise, {"u": switch})) == (1.0, 1.0)
-    assert margins(Record(wave + noise, {"u": np.roll(wave, 30)})) == (1.0, 1.0)
+    assert found(lfilter([0.2], [1, -0.8], switch), switch) is None
+    assert found(wave, np.roll(wave, 30)) is None
 
 
 def test_an_excerpt_keeps_the_lively_rows_and_no_lag_spans_its_joins():

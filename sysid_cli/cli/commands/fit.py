@@ -11,12 +11,15 @@ from sysid_cli.cli.data_options import data_options
 if TYPE_CHECKING:
     from sysid_cli.fitted.model import FittedModel
 
-WIDTH = 110
+WIDTH, MOST_SPECS = 110, 4
 
 
 @click.command("fit")
 @click.argument("data", metavar="DATA...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @data_options()
+@click.option("--model", metavar="SPEC", multiple=True,
+              help="Narrow the search to a family (linear, nonlinear, sparse, network, kernel, ensemble) or a "
+                   "kind: a name, a block such as '{kind: process, order: 1}', or a YAML file.")  # fmt: skip
 @click.option("--horizon", metavar="K", type=int,
               help="Rank by the error of runs of K steps.  [default: free run; 1 without inputs]")  # fmt: skip
 @click.option(
@@ -55,14 +58,27 @@ def command(data: tuple[Path, ...], out: Path | None, jobs: int | None, **option
 def _describe(model: "FittedModel") -> list[str]:
     from sysid_cli.search.outcome import tables
 
-    board, terms = tables.leaderboard(model), tables.terms(model)
-    rows = [[_cut(cell) for cell in row] for row in board.rows]
-    lines = [textwrap.fill(board.caption, WIDTH), "", *align([board.header, *rows], board.numeric), ""]
-    lines += [tables.equation_text(model), "", *align([terms.header, *terms.rows], terms.numeric), ""]
     failed = [test["against"] for test in model.about["residual_tests"] if not test["passes"]]
-    verdict = f"are correlated with {', '.join(failed)}" if failed else "pass the correlation tests"
-    notes = [f"The one-step residuals {verdict}.", *model.about["notes"]]
-    return [*lines, *(textwrap.fill(note, WIDTH) for note in notes), ""]
+    notes = [
+        *model.about["notes"],
+        *[f"The one-step residuals are correlated with {', '.join(failed)}."] * bool(failed),
+    ]
+    lines, description = ["", textwrap.fill(model.about["verdict"], WIDTH), ""], tables.description_of(model)
+    lines += [description.summary, ""] if description else []
+    lines += [*(textwrap.fill(note, WIDTH, initial_indent="- ", subsequent_indent="  ") for note in notes), ""]
+    if (
+        description
+        and description.parameters
+        and model.named_parameters()[0] is not model.equation
+        and not model.members[0].equations()
+    ):
+        lines += [description.parameters, ""]
+    board, terms, specs = tables.leaderboard(model), tables.terms(model), tables.specs(model)
+    rows = [[_cut(cell) for cell in row] for row in board.rows]
+    lines += [textwrap.fill(board.caption, WIDTH), "", *align([board.header, *rows], board.numeric), ""]
+    lines += [specs.caption, *(f"  {name}: {spec}" for name, spec in specs.rows[:MOST_SPECS])]
+    lines += ["  The report has the rest."] * (len(specs.rows) > MOST_SPECS)
+    return [*lines, "", tables.equation_text(model), "", *align([terms.header, *terms.rows], terms.numeric), ""]
 
 
 def _cut(text: str, width: int = 40) -> str:

@@ -35,6 +35,11 @@ class Document:
             raise InputError(f"{file} is not a config: it needs keys such as 'plant:' and 'identifiers:'.")
         return cls(file, text, data, lines)
 
+    @classmethod
+    def of_call(cls, name: str) -> Self:
+        """An empty one, which words the errors in a call's arguments as for a config."""
+        return cls(Path(name), "", {}, {})
+
     def get(self, path: Key) -> Any:
         value: Any = self.data
         for part in path:

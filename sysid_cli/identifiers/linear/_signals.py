@@ -35,6 +35,8 @@ class LinearIdentifier(SystemIdentifier):
         f"{MOST_DELAY}: from 1, or from 0 if the regressors hold that lag and the data shows no feedback.",
     )
 
+    picks_its_lags = True
+
     def regressors(self, given: Regressors) -> Regressors:
         return given if given.y or given.u else given.model_copy(update={"y": [1], "u": [1]})
 

@@ -11,9 +11,9 @@ from sysid_cli.core.record import Array
 from sysid_cli.core.system import Parameter, System
 from sysid_cli.identifiers.linear._system import LinearSystem
 from sysid_cli.identifiers.process._curved import CurvedSystem
-from sysid_cli.identifiers.process._draft import LEVEL, OUTPUT, RAMP
+from sysid_cli.identifiers.process._draft import LEVEL, LONGEST, OUTPUT, RAMP, SHORTEST, Key
 from sysid_cli.identifiers.process._fitting import STEP, Layout, rollout_of
-from sysid_cli.identifiers.process._matrices import Batch, readouts, times
+from sysid_cli.identifiers.process._matrices import readouts
 
 PAST = 4  # outputs from which the first state is estimated
 # Where the noise model does not follow a new offset, a slow observer does. In a free run its correction fades, unless
@@ -136,7 +136,9 @@ def _stacked(curves: list[Array]) -> Array:
 def _parameters(part: Part, step: float, several_outputs: bool) -> Iterator[Parameter]:
     """With standard errors by the delta method."""
     record = part.layout.data.record
-    for name, index, values in _quantities(part.layout, part.layout.batch(_moved(part.layout)), step):
+    for name, index, values in _quantities(
+        part.layout, dict(zip(part.layout.draft.weights, _moved(part.layout).T, strict=True)), step
+    ):
         owners = [
             *record.outputs * several_outputs,
             *list(record.inputs)[index:][: index != OUTPUT and len(record.inputs) > 1],
@@ -147,10 +149,14 @@ def _parameters(part: Part, step: float, several_outputs: bool) -> Iterator[Para
         )
 
 
-def _quantities(layout: Layout, batch: Batch, step: float) -> Iterator[tuple[str, int, Array]]:
+def _quantities(layout: Layout, batch: dict[Key, Array], step: float) -> Iterator[tuple[str, int, Array]]:
     draft, ranges = layout.draft, layout.data.ranges
+
+    def times(name: str, index: int) -> Array:
+        return np.exp(batch.get((name, index), batch[LEVEL]).clip(SHORTEST, LONGEST))
+
     for index, form in draft.forms.items():
-        tau, gain = times(batch, "tau", index) * step, batch["gain", index] * ranges.half[-1] / ranges.half[index]
+        tau, gain = times("tau", index) * step, batch["gain", index] * ranges.half[-1] / ranges.half[index]
         yield ("integrating_gain", index, gain / (form.unit * step)) if form.integrator else ("gain", index, gain)
         lags, damping = [tau], form.damping(batch.get(("zeta", index), 0 * tau))
         if form.order > 1 and damping[0] > 1:
@@ -159,7 +165,7 @@ def _quantities(layout: Layout, batch: Batch, step: float) -> Iterator[tuple[str
         elif form.order > 1:
             yield from [("natural_frequency", index, 1 / tau), ("damping", index, damping)]
             lags = []
-        lags += [times(batch, "third", index) * step] * (form.order == 3)
+        lags += [times("third", index) * step] * (form.order == 3)
         for place, lag in enumerate(sorted(lags, key=lambda each: -each[0])):
             yield "time_constant" + f"_{place + 1}" * bool(place), index, lag
         if form.zero:

@@ -18,8 +18,8 @@ from sysid_cli.estimation.prediction_error import Parametrisation, PredictionErr
 from sysid_cli.estimation.training import Trained, Training
 from sysid_cli.identifiers.linear._system import LinearSystem
 from sysid_cli.identifiers.process._curved import CURVE, FASTEST, HALF, MIDDLE, SHIFT, CurvedSystem, bend
-from sysid_cli.identifiers.process._draft import LEVEL, LONGEST, NOISE, OUTPUT, SHORTEST, Draft, Ranges
-from sysid_cli.identifiers.process._matrices import Batch, matrices
+from sysid_cli.identifiers.process._draft import LEVEL, LONGEST, NOISE, OUTPUT, RAMP, SHORTEST, Draft, Key, Ranges
+from sysid_cli.identifiers.process._matrices import DEAD_TIME, DELAY, LAG, POLE_CODES, UNIT, WEIGHTS, fill
 
 EPOCHS = 30
 STEP = 1e-7  # of a finite difference
@@ -67,38 +67,74 @@ class Layout:
         return replace(self.draft, weights=own, first_states=weights[len(own) :])
 
     def lags(self, weights: Array) -> dict[int, int]:
-        draft, most = self.named(weights), len(self.data.record)
-        return {index: int(min(max(draft.delay(index), 0), most)) for index in draft.forms}
-
-    def batch(self, weights: Array) -> Batch:
-        return dict(zip(self.draft.weights, np.atleast_2d(weights).T, strict=False))
+        table, constants = self._channels
+        delays = np.where(table[:, DELAY] < 0, constants[:, DEAD_TIME], weights[table[:, DELAY]] * constants[:, UNIT])
+        most = len(self.data.record)
+        return {
+            index: int(min(delay, most)) if delay > 0 else 0
+            for index, delay in zip(self.draft.forms, delays.tolist(), strict=True)
+        }
 
     def matrices(self, weights: Array) -> Array:
         """For each row of weights, at the whole lags of the first."""
-        return matrices(self.draft, self.batch(weights), self.lags(np.atleast_2d(weights)[0]), self.data.ranges)
+        return self._filled(weights, list(self.lags(weights[0]).values()), self._channels[1])
 
     def curves(self, weights: Array) -> Array:
-        draft, ranges = self.named(weights), self.data.ranges
-        signals = [*draft.forms, OUTPUT]
-        curves = np.array([[draft.weights.get((name, index), 0.0) for name in CURVE] for index in signals])
-        curves[:, MIDDLE], curves[:, HALF] = ranges.middle[signals], ranges.half[signals]
-        for curve, index in zip(curves, draft.forms, strict=False):
-            curve[SHIFT] = -bend(curve, (ranges.first[index] - curve[MIDDLE]) / curve[HALF])
-            # A sampled lag that is sped up past this would overshoot.
-            tau, damping = (
-                math.exp(np.clip(draft.weights.get((name, index), 0.0), SHORTEST, LONGEST)) for name in ("tau", "zeta")
-            )
-            curve[FASTEST] = max(
-                1.5, tau * min(damping, 1 / (2 * damping), 1) * (1 if draft.forms[index].order < 3 else 0.2)
-            )
+        places, curves = self._curves
+        curves = np.where(places < 0, curves, weights[places])
+        for curve, index in zip(curves, self.draft.forms, strict=False):
+            curve[SHIFT] = -bend(curve, (self.data.ranges.first[index] - curve[MIDDLE]) / curve[HALF])
         return curves
 
     @cached_property
     def free(self) -> NDArray[np.bool_]:
         """Which entries of the matrix any weights can make other than 0."""
-        forms = {index: form._replace(dead_time=0.5) for index, form in self.draft.forms.items()}
-        batch = {key: np.array([0.5 + 0.1 * place]) for place, key in enumerate(self.draft.weights)}
-        return matrices(replace(self.draft, forms=forms), batch, dict.fromkeys(forms, 0), self.data.ranges)[0] != 0
+        constants = self._channels[1].copy()
+        constants[:, DEAD_TIME], constants[:, UNIT] = 0.5, 1.0
+        return np.asarray(self._filled(np.linspace(0.3, 0.7, len(self.start))[None], 0, constants)[0] != 0)
+
+    def _place(self, key: Key) -> int:
+        return list(self.draft.weights).index(key) if key in self.draft.weights else -1
+
+    @cached_property
+    def _channels(self) -> tuple[Indices, Array]:
+        """The table and the constants that `fill` takes."""
+        forms, halves = self.draft.forms.items(), self.data.ranges.half
+        table = [
+            [f.order, f.integrator, POLE_CODES[f.poles], 0, *(self._place((name, i)) for name in WEIGHTS)]
+            for i, f in forms
+        ]
+        constants = [[form.unit, form.dead_time or 0.0, halves[index]] for index, form in forms]
+        return np.array(table, np.int64).reshape(-1, DELAY + 1), np.array(constants, float).reshape(-1, 3)
+
+    @cached_property
+    def _shared(self) -> Indices:
+        return np.array([self._place(key) for key in (LEVEL, RAMP, *NOISE)])
+
+    @cached_property
+    def _shape(self) -> tuple[int, int]:
+        order = sum(form.states for form in self.draft.forms.values()) + self.draft.noise_order
+        return 1 + order, order + 2 * len(self.draft.forms) + bool(self.draft.noise_order) + 1
+
+    def _filled(self, weights: Array, lags: list[int] | int, constants: Array) -> Array:
+        table, matrices = self._channels[0].copy(), np.zeros((len(weights), *self._shape))
+        table[:, LAG] = lags
+        fill(np.fmin(weights, 1e300), table, constants, self._shared, float(self.data.ranges.half[-1]), matrices)
+        return matrices
+
+    @cached_property
+    def _curves(self) -> tuple[Indices, Array]:
+        """The place of each entry's weight or −1, and the entries that are constant."""
+        draft, ranges, signals = self.draft, self.data.ranges, [*self.draft.forms, OUTPUT]
+        curves = np.zeros((len(signals), len(CURVE)))
+        curves[:, MIDDLE], curves[:, HALF] = ranges.middle[signals], ranges.half[signals]
+        for curve, (index, form) in zip(curves, draft.forms.items(), strict=False):
+            # A sampled lag that is sped up past this would overshoot.
+            tau, damping = (
+                math.exp(min(max(draft.weights.get((name, index), 0.0), SHORTEST), LONGEST)) for name in ("tau", "zeta")
+            )
+            curve[FASTEST] = max(1.5, tau * min(damping, 1 / (2 * damping)) * (1 if form.order < 3 else 0.2))
+        return np.array([[self._place((name, index)) for name in CURVE] for index in signals]), curves
 
     @cached_property
     def linear(self) -> LinearSystem:
@@ -108,7 +144,7 @@ class Layout:
         columns = [Column(names[index], later, "input") for index in forms for later in (0, 1)]
         columns += [Column(output, 1, "error")] * bool(self.draft.noise_order)
         origin = np.r_[ranges.first[list(forms)].repeat(2), [0.0] * bool(self.draft.noise_order), ranges.middle[-1]]
-        system = LinearSystem.of(tuple(columns), (output,), self.matrices(self.start)[0], self.free, origin)
+        system = LinearSystem.of(tuple(columns), (output,), self.matrices(self.start[None])[0], self.free, origin)
         for (first, _, tap, _), (index, form) in zip(self.channels, forms.items(), strict=True):
             system.start[[first, first + 2 * (form.order == 3)], tap] = 1 / ranges.half[index]
         return system
@@ -126,7 +162,7 @@ class Layout:
         return CurvedSystem(self.linear, self.curves(self.start), self.channels) if self.is_curved else self.linear
 
     def theta(self, weights: Array) -> Array:
-        entries = self.matrices(weights)[0][self.free]
+        entries = self.matrices(weights[None])[0][self.free]
         return np.append(entries, self.curves(weights)) if self.is_curved else entries
 
     def jacobian(self, weights: Array) -> Array:

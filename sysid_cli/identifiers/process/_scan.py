@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from sysid_cli.core.compilation import kernel
-from sysid_cli.core.record import Array, Indices
+from sysid_cli.core.record import Array
 from sysid_cli.identifiers.process._draft import Form
 from sysid_cli.identifiers.process._fitting import Data
-from sysid_cli.identifiers.process._matrices import continuous, held, readouts
+from sysid_cli.identifiers.process._matrices import readouts, sample
 
 DAMPINGS = (0.15, 0.5, 1.2)
 # A second scan compares the signals' changes, filtered by this pole. Drift and other inputs then mislead it less.
@@ -36,13 +36,13 @@ def scan(form: Form, index: int, data: Data, target: Array, longest: float) -> l
         return []
     taus = np.geomspace(0.7, len(u) / 2, math.ceil(math.log(len(u), 2 if form.order == 1 else 1.6)))
     tau, damping = (each.ravel() for each in np.meshgrid(taus, DAMPINGS if form.order > 1 else [1.0]))
-    sampled = np.ascontiguousarray(held(continuous(form._replace(unit=1.0), tau, damping, tau / 3)))
+    shapes = (form.order, int(form.integrator), tau, damping)
     first = 0 if form.dead_time is None else round(form.dead_time)
     delays = first, 1 + (int(min(longest, reach(len(u)))) if form.dead_time is None else first)
     signals = u, np.interp(np.arange(len(y)), known, y[known] - y[known[0]]), 1.0 * ~np.isnan(y)
     starts = {}
     for pole in (1.0, HIGH_PASS):
-        best = _scan(sampled, (tau / 3).astype(np.int64) + 1, readouts(form), form.zero, delays, pole, *signals)
+        best = _scan(shapes, readouts(form), form.zero, delays, pole, *signals)
         shape, delay, gain, lead = int(best[0]), best[1], best[2], best[3]
         unit = max(float(tau[shape]), 1.0)
         weights = {"tau": math.log(tau[shape]), "zeta": form.weight_for(damping[shape]), "delay": (delay + 0.3) / unit}
@@ -54,8 +54,7 @@ def scan(form: Form, index: int, data: Data, target: Array, longest: float) -> l
 
 @kernel
 def _scan(
-    sampled: Array,
-    strides: Indices,
+    shapes: tuple[int, int, Array, Array],
     readout: tuple[int, int],
     has_zero: bool,
     delays: tuple[int, int],
@@ -70,8 +69,10 @@ def _scan(
     for k in range(len(y)):
         last = pole * last + y[k] - y[max(k - 1, 0)]
         target[k], total, count = known[k] * last, total + known[k] * last, count + known[k]
-    for shape in range(len(sampled)):
-        matrix, state, following = sampled[shape], np.zeros(sampled.shape[1]), np.zeros(sampled.shape[1])
+    (order, integrator, taus, dampings), work = shapes, np.empty((3, 5, 5))
+    for shape in range(len(taus)):
+        sample(order, integrator, 1.0, (taus[shape], dampings[shape], taus[shape] / 3), 1.0, work)
+        matrix, state, following = work[0], np.zeros(order + integrator), np.zeros(order + integrator)
         main[0] = lead[0] = 0.0
         for k in range(len(y) - 1):
             for i in range(len(state)):
@@ -82,7 +83,7 @@ def _scan(
             lead[k + 1] = pole * lead[k] + following[readout[1]] - state[readout[1]] + 1e-100
             for i in range(len(state)):
                 state[i] = following[i] + 1e-100
-        for delay in range(delays[0], min(delays[1], len(y)), strides[shape]):
+        for delay in range(delays[0], min(delays[1], len(y)), int(taus[shape] / 3) + 1):
             weights, later = known[delay:], target[delay:]
             a = aa = ay = b = bb = by = ab = 0.0
             for k in range(len(later)):

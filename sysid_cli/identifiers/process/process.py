@@ -50,6 +50,8 @@ class Process(SystemIdentifier):
         default=False, description="Allow static curves of the inputs and the output, and speeds that vary with them."
     )
 
+    picks_its_lags = runs_through_gaps = True
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not self._forms(1.0):

@@ -55,7 +55,7 @@ class FitArguments(NamedTuple):
             block["missing"] = self.options.missing
         lines = [f"# `sysid fit {FILE_NAME}` repeats this fit.", f"format: {FORMAT_VERSION}", "data:"]
         lines += [f"  {key}: {_yaml(value)}" for key, value in {"file": files, **block}.items() if value is not None]
-        lines += [f"{key}: {_yaml(value)}" for key, value in self.settings.plain().items() if value is not None]
+        lines += [f"{key}: {_yaml(value)}" for key, value in self.settings.plain().items() if value not in (None, [])]
         return "\n".join(lines) + "\n"
 
 

@@ -5,13 +5,24 @@ import tempfile
 from pathlib import Path
 
 from sysid_cli.core.errors import InputError
+from sysid_cli.core.record import Record
 from sysid_cli.evaluation.residuals import Correlation
 from sysid_cli.fitted import saving
 from sysid_cli.fitted.model import FittedModel
 from sysid_cli.results.format import EARLIER, FIGURES, MANIFEST, PIECES
 from sysid_cli.runtime.locks import locked
+from sysid_cli.search.finishing import Findings
 from sysid_cli.search.outcome import config as recipe
-from sysid_cli.search.stages import Findings
+
+OCCASIONAL = (
+    "close_up",
+    "overlay",
+    "step",
+    "bode",
+    "bode_phase",
+    "poles",
+    "static_curve",
+)  # figures that not every fit has
 
 
 def check_folder(folder: Path) -> None:
@@ -26,7 +37,12 @@ def check_folder(folder: Path) -> None:
 
 
 def write_folder(
-    folder: Path, model: FittedModel, findings: Findings, tests: list[Correlation], how: recipe.FitArguments
+    folder: Path,
+    model: FittedModel,
+    findings: Findings,
+    record: Record,
+    tests: list[Correlation],
+    how: recipe.FitArguments,
 ) -> None:
     from sysid_cli.search.outcome.report import write_report  # a fit that is not saved is spared matplotlib
 
@@ -35,10 +51,14 @@ def write_folder(
         draft, config = Path(name), how.text(folder)
         model.save(draft / saving.FILE_NAME)
         (draft / recipe.FILE_NAME).write_text(config, "utf-8")
-        write_report(draft, model, findings, tests, config)
+        write_report(draft, model, findings, record, tests, config)
         new = sorted(file.relative_to(draft) for file in draft.rglob("*") if file.is_file())
         with locked(folder / ".fit.lock"):
-            old = [file for file in sorted({*new, Path(FIGURES, "close_up.png")}) if (folder / file).exists()]
+            old = [
+                file
+                for file in sorted({*new, *(Path(FIGURES, f"{name}.png") for name in OCCASIONAL)})
+                if (folder / file).exists()
+            ]
             if any(file not in new or (folder / file).read_bytes() != (draft / file).read_bytes() for file in old):
                 _set_aside(folder, old)
             for file in new:

@@ -1,38 +1,40 @@
 """The outcome of a search as plain data, which `model.json` keeps and the terminal and the report show."""
 
 import itertools
+import json
+import re
 from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from sysid_cli.core.lags import Regressors, complete_rows
+from sysid_cli.core.lags import Column
+from sysid_cli.core.options import Options, plain
 from sysid_cli.core.record import Record
-from sysid_cli.search.choice import BASELINES, beats
+from sysid_cli.search.choice import BASELINES
+from sysid_cli.search.finishing import Findings
+from sysid_cli.search.outcome import verdict
 from sysid_cli.search.racing import Entry
-from sysid_cli.search.stages import Findings
-from sysid_cli.search.trials import Family
+from sysid_cli.search.trials import Candidate, Family
 
 # Rows for each family, if more than one.
-SHOWN = {Family.NAIVE: 3, Family.SPARSE: 3, Family.PERIODIC: 2, Family.NETWORK: 2, Family.STATE_SPACE: 2}
-CLEARLY = 0.03  # the best of many candidates gains about so much on a baseline by luck alone
-
-
-def ranked_by(horizon: int | None) -> str:
-    return "free-run" if horizon is None else "one-step" if horizon == 1 else f"{horizon}-step"
+SHOWN = {Family.NAIVE: 3, Family.GIVEN: 3, Family.LINEAR: 2, Family.SPARSE: 2, Family.NETWORK: 2, Family.STATE_SPACE: 2}
 
 
 def summarise(findings: Findings, record: Record) -> dict[str, Any]:
-    race = findings.race
+    race, rows = findings.race, _rows(findings)
     diverged, finished = sum(entry.diverged for entry in race.entries), len(race.finishers())
+    fit_percent = 100 * (1 - next(row["ndei"] for row in rows if "saved" in row["role"]))
     return {
-        "ranked_by": ranked_by(race.folds.horizon),
+        "verdict": verdict.headline(findings, fit_percent),
+        "ranked_by": verdict.ranked_by(race.folds.horizon),
         "rows": len(record),
-        "folds": len(race.folds),
+        "folds": len(race.folds) * race.folds.held_out,
         "rmse": findings.ensemble.error,
+        "fit_percent": fit_percent,
         "candidates": {"tried": len(race.entries), "diverged": diverged, "finished": finished},
-        "notes": _verdict(findings) + _remarks(findings, record),
-        "leaderboard": _rows(findings, record),
+        "notes": verdict.notes(findings, record),
+        "leaderboard": rows,
     }
 
 
@@ -41,99 +43,110 @@ def linear_baseline(findings: Findings) -> Entry | None:
     return next(iter(findings.race.finishers(Family.ARX)), None)
 
 
-def _rows(findings: Findings, record: Record) -> list[dict[str, Any]]:
+def _rows(findings: Findings) -> list[dict[str, Any]]:
     race, ensemble, linear = findings.race, findings.ensemble, linear_baseline(findings)
-    spread = float(np.mean(race.folds.record.y[np.concatenate(race.folds.scored)].std(axis=0) / race.folds.units))
+    measured = race.folds.record.y[np.concatenate(race.folds.scored)]
+    spread = float(np.mean(np.nanstd(measured, axis=0) / race.folds.units))
 
-    def row(model: str, family: str, lags: str, size: int, errors: list[float], roles: list[str]) -> dict[str, Any]:
+    def scores(errors: list[float]) -> dict[str, float]:
         rmse = float(np.mean(errors)) if errors else np.nan
-        scores = {"rmse": rmse, "ndei": rmse / (spread or np.nan), "worst_fold": max(errors, default=np.nan)}
-        return {"model": model, "family": str(family), "lags": lags, "size": size, **scores, "role": ", ".join(roles)}
+        return {"rmse": rmse, "ndei": rmse / (spread or np.nan), "worst_fold": max(errors, default=np.nan)}
 
-    rows = []
+    rows: list[dict[str, Any]] = []
+    row: dict[str, Any]
     if len(ensemble.entries) > 1:
-        size = sum(entry.candidate.size for entry in ensemble.entries)
-        rows.append(
-            row(
-                f"median of {len(ensemble.entries)}",
-                "median",
-                _make_up(ensemble.entries),
-                size,
-                ensemble.errors,
-                ["saved"],
-            )
+        counts = Counter(entry.candidate.family for entry in ensemble.entries).most_common()
+        make_up, size = (
+            ", ".join(f"{count} {family}" for family, count in counts),
+            sum(e.size for e in ensemble.entries),
         )
+        row = {"model": f"median of {len(ensemble.entries)}", "family": "median", "lags": make_up, "size": size}
+        rows.append(row | scores(ensemble.errors) | {"role": "saved", "spec": "ensemble"})
     families = dict.fromkeys(entry.candidate.family for entry in race.entries)
-    best = (race.finishers(family)[: SHOWN.get(family, 1)] for family in families)
-    entries = [*ensemble.entries[: len(ensemble.entries) == 1], findings.equation_entry, *filter(None, [linear])]
-    entries += itertools.chain(*best)
+    entries = [*ensemble.entries[: len(ensemble.entries) == 1], *filter(None, [findings.equation_entry, linear])]
+    entries += itertools.chain(*(race.finishers(family)[: SHOWN.get(family, 1)] for family in families))
+    entries += [entry for entry in race.entries if entry.fault and not entry.diverged][:2]
     if not linear:  # the baseline stays in sight, even if every ARX model diverged
         entries.append(next(entry for entry in race.entries if entry.candidate.family == Family.ARX))
     seen = set()
-    for entry in entries:
+    for entry in dict.fromkeys(entries):
         candidate = entry.candidate
         roles = {
             "saved": ensemble.entries == [entry],
             "equation": entry is findings.equation_entry,
             "baseline": candidate.family in BASELINES or entry is linear or entry.diverged,
             "diverged": entry.diverged,
+            "failed its probes": bool(entry.fault) and not entry.diverged,
         }
-        name = (candidate.family, f"{entry.error:.7g}")
-        if name not in seen or (any(roles.values()) and entry not in seen):
-            lags = describe_lags(candidate.method.regressors, record) * (candidate.family != Family.MEAN)
-            errors, held = entry.errors * (not entry.diverged), [role for role in roles if roles[role]]
-            rows.append(row(candidate.label, candidate.family, lags, candidate.size, errors, held))
-        seen |= {name, entry}
-    return sorted(rows, key=lambda each: np.nan_to_num(each["rmse"], nan=np.inf))
+        if any(roles.values()) or (candidate.family, f"{entry.error:.7g}") not in seen:
+            lags = describe_lags(entry.columns or candidate.method.regressors.columns(race.folds.record))
+            row = {
+                "model": candidate.label,
+                "family": str(candidate.family),
+                "lags": lags * (candidate.family != Family.MEAN),
+                "size": entry.size,
+            }
+            role = ", ".join(role for role in roles if roles[role])
+            rows.append(row | scores(entry.errors * (not entry.diverged)) | {"role": role, "spec": spec_of(candidate)})
+        seen.add((candidate.family, f"{entry.error:.7g}"))
+    rows.sort(key=lambda each: np.nan_to_num(each["rmse"], nan=np.inf))
+    labels: Counter[str] = Counter()
+    for row in rows:
+        labels[row["model"]] += 1
+        row["model"] += f" ({labels[row['model']]})" * (labels[row["model"]] > 1)
+    return rows
 
 
-def describe_lags(lags: Regressors, record: Record) -> str:
+def spec_of(candidate: Candidate) -> str:
+    """The text that makes `--model` fit it."""
+    method = candidate.final().method
+    lags = {
+        key: {name: _ranges(own) for name, own in each.items()}
+        if key in "yu" and isinstance(each, dict)
+        else _ranges(each)
+        if key in "yu"
+        else each
+        for key, each in _changes(method.regressors).items()
+    }
+    return _flow({"kind": method.identifier.kind(), **_changes(method.identifier), "regressors": lags})
+
+
+def describe_lags(columns: tuple[Column, ...]) -> str:
     signals: dict[str, list[int]] = {}
-    for column in lags.columns(record):
-        if column.role != "calendar":
+    for column in sorted(set(columns), key=lambda each: (each.role != "output", each.lag)):
+        if column.role in ("output", "input"):
             signals.setdefault(column.signal, []).append(column.lag)
-    return "; ".join([*(f"{name} {_runs(each)}" for name, each in signals.items()), *lags.calendar])
+    cycles = dict.fromkeys(column.signal.partition("_")[0] for column in columns if column.role == "calendar")
+    words = {
+        name: [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in _runs(each)]
+        for name, each in signals.items()
+    }
+    return "; ".join([*(f"{name} {','.join(each)}" for name, each in words.items()), *cycles])
 
 
-def _runs(lags: list[int]) -> str:
-    groups = [[lag for _, lag in run] for _, run in itertools.groupby(enumerate(lags), lambda at: at[1] - at[0])]
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in groups)
+def _changes(options: Options) -> dict[str, Any]:
+    """The settings that differ from the defaults."""
+    fields = type(options).model_fields
+    changed = {name: value for name, value in options if value != fields[name].get_default(call_default_factory=True)}
+    return {
+        name: {"kind": value.kind(), **_changes(value)} if hasattr(value, "kind") else plain(value)
+        for name, value in changed.items()
+    }
 
 
-def _make_up(entries: list[Entry]) -> str:
-    counts = Counter(entry.candidate.family for entry in entries)
-    return ", ".join(f"{count} {family}" for family, count in counts.most_common())
+def _runs(lags: list[int]) -> list[list[int]]:
+    return [[lag for _, lag in run] for _, run in itertools.groupby(enumerate(lags), lambda at: at[1] - at[0])]
 
 
-def _verdict(findings: Findings) -> list[str]:
-    race, error = findings.race, findings.ensemble.error
-    naive = race.finishers(*BASELINES)[0]
-    if not beats(error, naive.error, race, CLEARLY):
-        advice = "Check the columns" + (", or that the inputs vary enough." if race.folds.record.inputs else ".")
-        return [f"Nothing clearly beats the naive baseline ({naive.candidate.label}). {advice}"]
-    linear = [entry for entry in race.finishers() if entry.candidate.is_linear]
-    if linear and not beats(error, min(entry.error for entry in linear), race, CLEARLY):
-        return ["Nothing clearly beats a linear model on these data."]
-    return []
+def _ranges(lags: list[int]) -> list[int | str]:
+    return [item for run in _runs(lags) for item in ([f"{run[0]}:{run[-1] + 1}"] if len(run) > 3 else run)]
 
 
-def _remarks(findings: Findings, record: Record) -> list[str]:
-    notes, learnt, seen = [], findings.learnt, findings.race.folds.record
-    if len(seen) < len(record):
-        final = "all" if learnt is record else f"{len(learnt):,}"
-        notes.append(
-            f"Candidates were compared on {len(seen):,} of the {len(record):,} rows, taken from all over the record, "
-            f"and the chosen ones were fitted on {final}."
-        )
-    missing = int(np.isnan(sum(record.signals.values())).sum())
-    if missing or record.breaks:
-        longest = max(findings.members, key=lambda member: max(column.lag for column in member.system.columns))
-        dropped = len(learnt) - int(complete_rows(learnt, longest.system.columns).sum())
-        notes.append(
-            f"Breaks in the record: {len(record.breaks):,}. Rows with a missing value: {missing:,}. No lag spans "
-            f"either, so {dropped:,} of {len(learnt):,} rows were dropped as targets."
-        )
-    for name, values in record.inputs.items():
-        if np.nanmin(values) == np.nanmax(values):
-            notes.append(f"'{name}' never changes, so the model knows nothing of its effect.")
-    return notes
+def _flow(value: Any) -> str:
+    """YAML on one line. Only plain words go without quotes."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    is_word = isinstance(value, str) and re.fullmatch(r"(?!(null|true|false)$)[a-z][a-z0-9_]*", value)
+    return value if is_word else json.dumps(value, ensure_ascii=False)

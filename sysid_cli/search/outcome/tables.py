@@ -1,11 +1,14 @@
 """The tables of a fit as text, the same in the terminal and in the report."""
 
+import contextlib
 import math
 from typing import Any, NamedTuple
 
+from sysid_cli.core.errors import InputError
 from sysid_cli.core.notation.equation import CONSTANT, Equation, number
 from sysid_cli.evaluation.model_tables import terms_table
 from sysid_cli.evaluation.outcome import stacked
+from sysid_cli.fitted.control.description import Description, describe
 from sysid_cli.fitted.model import FittedModel
 
 
@@ -18,8 +21,17 @@ class Listing(NamedTuple):
     numeric: range
 
 
+def description_of(model: FittedModel) -> Description | None:
+    """None for a time series, and for a model that cannot be linearised."""
+    with contextlib.suppress(InputError):
+        return describe(model) if any(column.role == "input" for column in model.columns) else None
+    return None
+
+
 def equation_text(model: FittedModel) -> str:
-    return "\n".join(equation.text() for equation in _equations(model))
+    text = "\n".join(equation.text() for equation in _equations(model))
+    is_continued = model.equation and "continuation" in model.equation.system.state()
+    return text + "\nWell outside the training range, it goes on linearly." * bool(is_continued)
 
 
 def _equations(model: FittedModel) -> list[Equation]:
@@ -34,13 +46,21 @@ def leaderboard(model: FittedModel) -> Listing:
     ]
     measure = f"RMSE of {model.output}" + ", each over its spread and then averaged," * (len(model.outputs) > 1)
     dropped = counts["tried"] - counts["diverged"] - counts["finished"]
+    folds = (
+        f"that a model had not learnt, as the mean of {about['folds']} folds" if about["folds"] else "that it learnt"
+    )
     caption = (
-        f"{about['ranked_by'].capitalize()} {measure} on rows that a model had not learnt, as the mean of "
-        f"{about['folds']} folds. Of {counts['tried']:,} candidates, {counts['diverged']:,} diverged and {dropped:,} "
-        "were dropped early. These are the best of each family."
+        f"{about['ranked_by'].capitalize()} {measure} on rows {folds}. Of {counts['tried']:,} candidates, "
+        f"{counts['diverged']:,} diverged and {dropped:,} were dropped early. These are the best of each family."
     )
     header = ["Model", "Lags or members", "Size", "RMSE", "Worst fold", "NDEI", "Role"]
     return Listing("leaderboard", caption, header, rows, about["leaderboard"], range(2, 6))
+
+
+def specs(model: FittedModel) -> Listing:
+    rows = [[row["model"], row["spec"]] for row in model.about["leaderboard"]]
+    caption = "To save another row of the leaderboard, fit again with its text after --model, in single quotes."
+    return Listing("specs", caption, ["Model", "--model"], rows, [{"model": a, "spec": b} for a, b in rows], range(0))
 
 
 def terms(model: FittedModel) -> Listing:
@@ -53,8 +73,8 @@ def terms(model: FittedModel) -> Listing:
         for term in equation.terms
     ]
     caption = (
-        "A term's contribution is the share of the output's variance that it explains, one step ahead, beyond the "
-        "terms above it. Standard errors take the choice of terms as given."
+        "A term's contribution is how much the ranking error rises without it, once the other terms have made up for "
+        "it. Standard errors take the choice of terms as given."
     )
     header = ["Output"] * several + ["Term", "Weight", "Standard error", "Contribution"]
     data = stacked([{"terms": terms_table(equation)} for equation in equations], model.outputs)["terms"]
@@ -83,4 +103,4 @@ def _score(value: float | None) -> str:
 
 
 def _share(value: float) -> str:
-    return f"{100 * value:.2f}%" if value >= 1e-4 else f"{100 * value:.1g}%"
+    return "essential" if value >= 100 else f"+{100 * value:,.0f}%" if value >= 0.1 else f"+{100 * value:.1f}%"

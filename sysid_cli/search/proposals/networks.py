@@ -9,9 +9,9 @@ import numpy as np
 
 from sysid_cli.core.lags import Regressors
 from sysid_cli.identifiers.state.state_space import StateSpace
-from sysid_cli.search.proposing import TRAINING, Context, single, unique
+from sysid_cli.search.proposals.context import TRAINING, Context, single, unique
 from sysid_cli.search.racing import Entry
-from sysid_cli.search.structure import first_lags, window
+from sysid_cli.search.survey.structure import first_lags, window
 from sysid_cli.search.trials import Family, Trial
 
 # Units and weight decay. Short, noisy records need more decay than an estimate from their errors gives.
@@ -44,7 +44,7 @@ BEHIND = 1.6  # times the leader's error: such a model is not worth varying
 
 
 def networks(known: Context) -> Iterator[Trial]:
-    best = known.best_lags(Family.SPARSE, Family.PERIODIC)
+    best = known.best_lags(Family.SPARSE, Family.SPARSE_LINEAR, Family.PERIODIC)
     # How polynomials fare is a weak guide to the lags that a network needs, so plain windows get a turn too.
     windows = [window(known.record, order, first_lags(best[0])) for order in (2, 3, 5, 7)]
     plain = [] if best[0].calendar else [lags for lags in windows if lags in known.lags]
@@ -67,7 +67,7 @@ def more_networks(known: Context) -> Iterator[Trial]:
 
 def state_spaces(known: Context) -> Iterator[Trial]:
     """A search without inputs is ranked one step ahead, and does not come here."""
-    starts = first_lags(known.best_lags(Family.SPARSE)[0])
+    starts = first_lags(known.best_lags(Family.SPARSE, Family.SPARSE_LINEAR)[0])
     windows = (window(known.record, order, each) for each in (starts, {}) for order in (10, 7, 5, 3, 2, 1))
     lags = next(lags for lags in windows if lags in known.lags)
     for states, feedback, units, rounding, delay in STATE_SPACES:
@@ -75,7 +75,9 @@ def state_spaces(known: Context) -> Iterator[Trial]:
             name: list(range(first + delay, first + len(lags.output_lags) + 1))
             for name, first in first_lags(lags).items()
         }
-        model = StateSpace(states=states, feedback=feedback, units=units, rounding=rounding, margin=known.margins)
+        model = StateSpace(
+            states=states, feedback=feedback, units=units, rounding=rounding, margin=known.survey.margins
+        )
         yield from _state_space(known, Regressors(y=lags.y, u=inputs), model)
 
 
@@ -100,7 +102,13 @@ def _network(known: Context, lags: Regressors, units: int, decay: float | str) -
     width = known.width(lags)
     size = (width + 2) * units + width + 1
     if size <= known.rows / 2:
-        settings = {"kind": "mlp", "hidden": [units], "decay": decay, "horizon": known.horizon, "margin": known.margins}
+        settings = {
+            "kind": "mlp",
+            "hidden": [units],
+            "decay": decay,
+            "horizon": known.horizon,
+            "margin": known.survey.margins,
+        }
         # One step ahead, training has a single stage, which needs more epochs.
         stop = {"epochs": 45, "tolerance": 2e-4} if known.horizon == 1 else {"epochs": 15, "tolerance": 1e-3}
         work = TRAINING / 2 + 2.2 * (size + 40) ** 2 * known.trained_rows

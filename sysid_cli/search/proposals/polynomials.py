@@ -1,35 +1,23 @@
-"""What the search tries, besides networks. Each stage proposes its trials, the likeliest first."""
+"""Sums of terms from a pool, kernel models and Wiener models."""
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from sysid_cli.core.basis import Basis
 from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import Regressors
 from sysid_cli.experiment.config.method import Method
-from sysid_cli.search.proposing import CALL, TRAINING, Context, single
+from sysid_cli.search.proposals.context import CALL, TRAINING, Context, single
 from sysid_cli.search.trials import Candidate, Family, Trial
 
 SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 18, 22, 27, 33, 40)
 LARGE_SIZES = (70, 120, 180)
-REFINED_SIZES = (4, 6, 8, 11, 15, 22)
+REFINED_SIZES = (4, 6, 8, 10, 15, 22)
 # Poles, corners, and whether the inputs are bent too.
 WIENER_SHAPES = [(2, 2, False), (3, 2, True), (3, 3, False), (4, 2, True), (3, 4, True), (1, 2, True), (2, 4, True)]
 ROWS_PER_TERM = 8
-
-
-def baselines(known: Context) -> Iterator[Trial]:
-    longest = max(lag for lags in known.lags for lag in lags.output_lags)
-    naive: list[tuple[str, dict[str, Any]]] = [("persistence", {"kind": "persistence"})]
-    naive += [(f"seasonal naive {n}", {"kind": "seasonal_naive", "period": n}) for n in known.periods if n <= longest]
-    for label, settings in naive:
-        yield single(
-            Family.NAIVE, label, SystemIdentifier.model_validate(settings).regressors(known.lags[0]), 0, 0, **settings
-        )
-    yield single(Family.MEAN, "mean", Regressors(y=[1]), 0, 0, kind="least_squares", ridge=1e12)
-    for lags in known.lags:
-        yield single(Family.ARX, "ARX", lags, known.width(lags), 200 * known.rows, kind="least_squares")
 
 
 def polynomials(known: Context) -> Iterator[Trial]:
@@ -57,12 +45,8 @@ def _polynomials(known: Context, choices: list[Regressors]) -> Iterator[Trial]:
 def refinements(known: Context) -> Iterator[Trial]:
     """The best pools again, with terms swapped and with weights trained on the error that ranks them."""
     refine = None if known.horizon == 1 else known.horizon
-    if refine:
-        for lags in known.best_lags(Family.ARX)[:4]:
-            size, work = known.width(lags), 3000 * known.rows
-            yield single(Family.LINEAR, "ARX, refined", lags, size, work, kind="least_squares", refine=refine)
     pools: dict[str, Method] = {}
-    for entry in known.standings(Family.SPARSE):
+    for entry in known.standings(Family.SPARSE, Family.SPARSE_LINEAR):
         method = entry.candidate.method
         pools.setdefault(f"{method.identifier.basis!r} {method.regressors!r}", method)  # type: ignore[attr-defined]
     for rank, method in enumerate(pools.values()):
@@ -74,7 +58,7 @@ def refinements(known: Context) -> Iterator[Trial]:
 
 
 def periodic_models(known: Context) -> Iterator[Trial]:
-    for ridge, lags in itertools.product((1e-5, 1e-4, 1e-2), known.best_lags(Family.SPARSE)):
+    for ridge, lags in itertools.product((1e-5, 1e-4, 1e-2), known.best_lags(Family.SPARSE, Family.SPARSE_LINEAR)):
         count = Basis.find("periodic")().count(known.width(lags), known.rows)
         if lags.calendar and count <= known.budget.pool:
             label, work = f"periodic ARX, ridge {ridge:g}", known.rows * count * (10 + count / 40)
@@ -82,7 +66,7 @@ def periodic_models(known: Context) -> Iterator[Trial]:
 
 
 def kernel_models(known: Context) -> Iterator[Trial]:
-    for lags in known.best_lags(Family.SPARSE)[:2]:
+    for lags in known.best_lags(Family.SPARSE, Family.SPARSE_LINEAR)[:2]:
         yield single(Family.KERNEL, "kernel RLS", lags, 60, 12_000 * known.rows, kind="krls", budget=60)
         for spread in (0.5, 1.5):
             basis = Basis.model_validate({"kind": "rbf", "width": spread * known.width(lags) ** 0.5, "centres": 200})
@@ -90,13 +74,14 @@ def kernel_models(known: Context) -> Iterator[Trial]:
 
 
 def wiener_models(known: Context) -> Iterator[Trial]:
-    for (order, corners, bent), lags in itertools.product(WIENER_SHAPES, known.memories):
+    for (order, corners, bent), lags in itertools.product(WIENER_SHAPES, known.survey.structure.memories):
         size = order + (order + 1 + 2 * bent) * len(known.record.inputs) + 2 * corners + 2
         work = (known.width(lags) + 20) * (300 * known.rows + 6e5)
         label = f"{'Hammerstein-' * bent}Wiener, order {order}, {corners} corners"
-        yield single(
+        trial = single(
             Family.WIENER, label, lags, size, work, kind="wiener", order=order, corners=corners, input_curve=bent
         )
+        yield trial._replace(candidates=(replace(trial.candidates[0], is_linear_in_inputs=not bent),))
 
 
 def _path(
@@ -113,10 +98,10 @@ def _path(
     pool = f"degree {basis.degree}" if family == Family.SPARSE else "radial basis"
     label = f"{pool}, {kind.replace('_', '-')}{', refined' * bool(refine)}"
     settings = {"kind": kind, "basis": basis, "refine": refine, "refine_epochs": 15}
-    if refine and not all(known.margins):
-        settings["margin"] = known.margins
+    if refine and known.survey.margins:
+        settings["margin"] = known.survey.margins
     methods = [Method(SystemIdentifier.model_validate(settings | {"terms": size}), lags) for size in sizes]
     work = known.rows * (15 * count + 100 * len(sizes)) + CALL * len(sizes)
     work += sum(TRAINING + 800 * size * known.trained_rows for size in sizes) if refine else 0
-    is_linear = family == Family.SPARSE and basis.degree == 1
-    return Trial(tuple(Candidate(family, label, *each, is_linear) for each in zip(methods, sizes, strict=True)), work)
+    family = Family.SPARSE_LINEAR if family == Family.SPARSE and basis.degree == 1 else family
+    return Trial(tuple(Candidate(family, label, *each) for each in zip(methods, sizes, strict=True)), work)

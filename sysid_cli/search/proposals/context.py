@@ -1,7 +1,6 @@
 """What each stage of the search knows when it proposes trials, and how much work it expects of one."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from sysid_cli.core.interfaces import SystemIdentifier
@@ -10,7 +9,8 @@ from sysid_cli.core.record import Record
 from sysid_cli.experiment.config.method import Method
 from sysid_cli.search.racing import Entry, Race
 from sysid_cli.search.settings import Budget
-from sysid_cli.search.structure import lags_of, margins
+from sysid_cli.search.survey.structure import lags_of
+from sysid_cli.search.survey.survey import Survey
 from sysid_cli.search.trials import Candidate, Family, Trial, used_by
 
 CALL, TRAINING = 5e5, 1.2e7  # the work of a fit and of a training, however few their rows
@@ -19,10 +19,12 @@ CALL, TRAINING = 5e5, 1.2e7  # the work of a fit and of a training, however few 
 @dataclass(frozen=True)
 class Context:
     race: Race
-    lags: list[Regressors]
-    memories: list[Regressors]
-    periods: list[int]
+    survey: Survey
     budget: Budget
+
+    @property
+    def lags(self) -> list[Regressors]:
+        return self.survey.structure.lags
 
     @property
     def record(self) -> Record:
@@ -31,7 +33,7 @@ class Context:
     @property
     def rows(self) -> int:
         """That a fold's model learns from."""
-        return sum(map(len, self.race.folds.scored[1:]))
+        return sum(map(len, self.race.folds.scored[self.race.folds.held_out :]))
 
     @property
     def trained_rows(self) -> float:
@@ -41,10 +43,6 @@ class Context:
     @property
     def horizon(self) -> int | str:
         return self.race.folds.horizon or "free"
-
-    @cached_property
-    def margins(self) -> tuple[float, float]:
-        return margins(self.record)
 
     def width(self, lags: Regressors) -> int:
         return len(lags.columns(self.record))
@@ -62,7 +60,7 @@ class Context:
         # They are chosen with all folds in view, which flatters them. So they are tried only where they are needed.
         if len(self.record.inputs) < 2:
             return []
-        best = [entry.candidate for entry in self.race.finishers(Family.SPARSE)[:count]]
+        best = [entry.candidate for entry in self.race.finishers(Family.SPARSE, Family.SPARSE_LINEAR)[:count]]
         futures = [self.race.workers.submit(used_by, candidate, self.record) for candidate in best]
         last = Column(self.record.outputs[0], 1, "output")
         return [
@@ -72,7 +70,7 @@ class Context:
 
 def single(family: Family, label: str, lags: Regressors, size: int, work: float, /, **settings: Any) -> Trial:
     method = Method(SystemIdentifier.model_validate(settings), lags)
-    return Trial((Candidate(family, label, method, size, family in (Family.ARX, Family.LINEAR)),), work + CALL)
+    return Trial((Candidate(family, label, method, size),), work + CALL)
 
 
 def unique(choices: list[Regressors]) -> list[Regressors]:

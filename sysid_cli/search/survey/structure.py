@@ -17,7 +17,7 @@ MEMORIES = ((50, 1 / 8), (240, 1 / 16))  # of models without feedback: the most 
 MAX_REACH = 400  # of the look for dead times and unknown seasons
 # Among hundreds of lags, some reach four standard errors by chance.
 SIGNIFICANT = 4.5
-LOOSE = 1.0  # a margin, in spans of the output, that only a run that is lost will reach
+LOOSE = 1000.0  # a margin, in spans of the output, that holds nothing
 DAY = 86_400.0
 
 
@@ -27,11 +27,20 @@ class Structure(NamedTuple):
     rows: Indices  # those for which all of these lags are known
 
 
-def find_structure(record: Record, periods: list[int]) -> Structure:
-    """Lags are tried only while they leave most rows usable, so that all can be compared on the same rows."""
-    usable = shortest = complete_rows(record, window(record, 1).columns(record))
+def find_structure(
+    record: Record, periods: list[int], starts: dict[str, int] | None = None, earliest: int = 0, reach: int = 0
+) -> Structure:
+    """Lags are tried only while they leave most rows usable, so that all can be compared on the same rows.
+
+    `starts` holds the lag at which a first guess has each input act, and that guess needs `reach` rows of history.
+    No input gets a lag before the `earliest`.
+    """
+    usable = shortest = complete_rows(record, window(record, 1).columns(record)) & (record.ages() >= reach)
     lags: list[Regressors] = []
-    for each in _proposals(record, periods):
+    for each in _proposals(record, periods, starts or {}):
+        if earliest and isinstance(each.u, dict):
+            later = {name: [lag + max(earliest - min(own), 0) for lag in own] for name, own in each.u.items()}
+            each = each.model_copy(update={"u": later})
         columns = each.columns(record)
         left = usable & complete_rows(record, columns)
         share = (
@@ -65,25 +74,32 @@ def lags_of(columns: list[Column], like: Regressors | None = None) -> Regressors
     return Regressors(y=outputs, u=inputs, calendar=like.calendar if like else {})
 
 
-def margins(record: Record) -> tuple[float, float]:
-    """How far below and above its range a model may predict: not at all at an end where the output saturates."""
-    below, above = (0.0 if all(_saturates(sign * y, record) for y in record.y.T) else LOOSE for sign in (-1, 1))
-    return below, above
+def margins(record: Record, errors: Array | None) -> tuple[float, float] | None:
+    """How far below and above its range a model may predict, if the output saturates: not at all at that end.
+
+    `errors` are those of a linear model's free run, which shows where the output would have gone.
+    """
+    linear = [None] * len(record.outputs) if errors is None else (record.y - errors).T
+    pairs = list(zip(record.y.T, linear, strict=True))
+    ends = [
+        all(_saturates(sign * y, each if each is None else sign * each, record) for y, each in pairs)
+        for sign in (-1, 1)
+    ]
+    return (LOOSE * (not ends[0]), LOOSE * (not ends[1])) if any(ends) else None
 
 
-def _saturates(y: Array, record: Record) -> bool:
-    """Whether the output stays at its top, far longer than at a smooth peak, even though an input moves."""
+def _saturates(y: Array, linear: Array | None, record: Record) -> bool:
+    """Whether the output stays at its top, far longer than at a smooth peak, while the inputs ask for more or less."""
     noise = 0.6 * np.nanmedian(np.abs(np.diff(y, 2)))
     top, span = np.nanmax(y), np.nanmax(y) - np.nanmin(y)
     band = float(np.clip(6 * noise, 0.005 * span, 0.08 * span))
     at_top = y >= top - band
     if at_top.sum() < max(0.02 * len(y), 10, 3.5 * (~at_top & (y >= top - 2 * band)).sum()):
         return False
-    for values in record.inputs.values():
-        known = values[at_top & ~np.isnan(values)]
-        if len(known) and np.ptp(np.quantile(known, [0.15, 0.85])) > 0.2 * np.nanstd(values):
-            return True
-    return not record.inputs
+    if linear is None:
+        return not record.inputs
+    asked = linear[at_top & ~np.isnan(linear)]
+    return bool(len(asked) and np.ptp(np.quantile(asked, [0.1, 0.9])) > 0.1 * span + band)
 
 
 def seasons(record: Record) -> list[int]:
@@ -95,15 +111,16 @@ def seasons(record: Record) -> list[int]:
     return [period for period in periods if 2 <= period <= min(len(record) / 3, MAX_LAG / 3)]
 
 
-def _proposals(record: Record, periods: list[int]) -> Iterator[Regressors]:
+def _proposals(record: Record, periods: list[int], guessed: dict[str, int]) -> Iterator[Regressors]:
     yield window(record, 1)
     telling = _telling_columns(record)
     starts = {name: min((c.lag for c in telling if c.role == "input" and c.signal == name), default=0)
               for name in record.inputs}  # fmt: skip
     # A response that starts gently hides its first lag in the noise.
-    starts = {name: max(start - 1 - start // 10, 0) for name, start in starts.items()}
+    told = {name: max(start - 1 - start // 10, 0) for name, start in starts.items()}
+    starts = told | {name: max(start - 2, 0) for name, start in guessed.items() if not periods}
     for order in ORDERS[:3]:
-        yield from (window(record, order), window(record, order, starts))
+        yield from (window(record, order), window(record, order, starts), window(record, order, told))
     yield from _seasonal(record, periods, starts)
     if record.inputs:
         memory = len(record) / ROWS_PER_LAG

@@ -1,0 +1,1 @@
+"""What the search tries. Each function proposes its trials, the likeliest first."""
