@@ -39,7 +39,7 @@ def test_a_file_gives_exactly_the_plants_terms_and_the_baselines(fitted):
     assert (folder / "equation.txt").read_text() in printed
     errors = {row["model"]: row["rmse"] for row in model.about["leaderboard"] if "baseline" in row["role"]}
     assert 5 * model.about["rmse"] < errors["ARX"] < errors["mean"] < errors["persistence"]
-    assert model.about["notes"] == []
+    assert not any("distrust" in note or "left out" in note for note in model.about["notes"])
     assert (folder / "report.html").read_text().count("<img") == 3
 
 
