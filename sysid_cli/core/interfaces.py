@@ -130,9 +130,7 @@ class SystemIdentifier(Kind):
     # What its systems' metrics give besides `size` and `centres`, so that claims on them can be checked early.
     extra_metrics: ClassVar[tuple[str, ...]] = ()
     picks_its_lags: ClassVar[bool] = False  # the columns then say only which inputs it gets
-    runs_through_gaps: ClassVar[bool] = False  # it learns from the inputs over a long stretch without outputs
-    # Whether its runs go on through a missing output. Otherwise that parts the training record, as a break does.
-    bridges_gaps: ClassVar[bool] = False
+    runs_through_gaps: ClassVar[bool] = False  # it learns from the inputs over a stretch without outputs
 
     @abstractmethod
     def identify(self, train: Record, columns: tuple[Column, ...], rng: np.random.Generator) -> System:

@@ -62,7 +62,7 @@ def holdout(
     learnt, train = _scored_rows(split.train, columns, "training"), split.train.alone(columns)
     first_rng = copy.deepcopy(rng) if settings.checkpoints else rng
     with Stopwatch() as fitting:
-        system = identifier.identify(train if identifier.bridges_gaps else train.parted_at_gaps(), columns, rng)
+        system = identifier.identify(train if identifier.runs_through_gaps else train.parted_at_gaps(), columns, rng)
     fitted = score(system, split.train, learnt, 1, sane_range(train.y, np.inf))
     if not np.isfinite(fitted.mse).all():
         raise Diverged("the fit blew up")
@@ -127,7 +127,7 @@ def _checkpoints(
         train, errors = part.alone(columns), {"one_step_mse": np.array([np.nan])}
         with suppress(InputError, Diverged, np.linalg.LinAlgError):  # too few rows for this identifier
             identifier.check(columns, count)
-            train = train if identifier.bridges_gaps else train.parted_at_gaps()
+            train = train if identifier.runs_through_gaps else train.parted_at_gaps()
             system = identifier.identify(train, columns, copy.deepcopy(rng))
             errors = _test(system, split.test, columns, part.record.y[learnt], one_step).metrics()
         tables.append({"samples": np.array([count])} | {name: each.mean()[None] for name, each in errors.items()})

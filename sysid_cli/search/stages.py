@@ -64,7 +64,7 @@ def search(record: Record, settings: Settings, jobs: int, progress: bool = False
     # Even the survey is made in a worker, where sums do not depend on the count of threads.
     with local_workers(jobs) as workers, progress_bar("looking at the data", STEPS, progress) as bar:
         bar.unit, done = " steps", []
-        survey = workers.submit(surveyed, record, settings).result()
+        survey = workers.submit(surveyed, record, settings, any(each.is_physical for each in requests)).result()
         shares = {each: share for each in ROUNDS if (share := each.stepped if survey.horizon else each.free)}
 
         def advance(share: float, part: float) -> None:

@@ -85,7 +85,7 @@ def test_a_chaotic_plant_is_fitted_in_short_runs():
 def test_parameters_that_cannot_be_separated_are_named():
     states, parameters = {"x": "a*b*u - x/tau + c*max(u - 5, 0)"}, {"a": 1, "b": 1, "tau": 2, "c": 1}
     model = fit(lag_record(), states=states, parameters=parameters)
-    assert model.remark == "the data cannot separate a and b: fix 1 of them; c has no effect on these data: fix it"
+    assert model.remark == "the data cannot separate a and b: fix 1 of them; the data show no effect of c: fix it"
     a, b, tau, c = model.parameters()
     assert a.standard_error == b.standard_error == c.standard_error == np.inf
     assert tau[1:] == pytest.approx(fit(lag_record()).parameters()[1][1:], rel=0.02)
@@ -104,7 +104,7 @@ def test_bounds_and_fixed_values_hold():
     bounded = fit(lag_record(), parameters={"gain": {"value": 1, "max": 1.5}, "tau": {"value": 0.5, "min": 0.5}})
     fixed = fit(lag_record(), parameters={"gain": {"value": 1.5, "fixed": True}, "tau": 2})
     assert bounded.values[0] == 1.5
-    assert bounded.remark == "gain is at its bound"
+    assert bounded.remark == "the estimate of gain is at its bound"
     assert bounded.values[1] == pytest.approx(fixed.values[0], rel=0.01)
     assert fixed.parameters()[1] == ("gain", 1.5, 0)
     known = fit(lag_record(), initial={"x": {"value": 0.02, "fixed": True}})

@@ -26,7 +26,8 @@ def command(model_file: Path, at: tuple[str, ...], equation: bool, out: Path | N
 
     model = FittedModel.load(model_file)
     description = describe(model.readable() if equation else model, _values(at))
-    text = "\n\n".join(filter(None, [description.summary, description.parameters]))
+    remarks = description.model.physical.sentences() if description.model.physical else []
+    text = "\n\n".join(filter(None, [description.summary, description.parameters, *remarks]))
     click.echo(text)
     if out is None:
         click.echo("\nAdd --out DIR for step, Bode and pole plots.")

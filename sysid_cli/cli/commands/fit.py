@@ -56,6 +56,7 @@ def command(data: tuple[Path, ...], out: Path | None, jobs: int | None, **option
 
 
 def _describe(model: "FittedModel") -> list[str]:
+    from sysid_cli.fitted.control.wording import parameter_table
     from sysid_cli.search.outcome import tables
 
     failed = [test["against"] for test in model.about["residual_tests"] if not test["passes"]]
@@ -66,7 +67,9 @@ def _describe(model: "FittedModel") -> list[str]:
     lines, description = ["", textwrap.fill(model.about["verdict"], WIDTH), ""], tables.description_of(model)
     lines += [description.summary, ""] if description else []
     lines += [*(textwrap.fill(note, WIDTH, initial_indent="- ", subsequent_indent="  ") for note in notes), ""]
-    if (
+    if model.physical:
+        lines += [tables.equation_text(model), "", parameter_table(model), ""]
+    elif (
         description
         and description.parameters
         and model.named_parameters()[0] is not model.equation
@@ -76,8 +79,10 @@ def _describe(model: "FittedModel") -> list[str]:
     board, terms, specs = tables.leaderboard(model), tables.terms(model), tables.specs(model)
     rows = [[_cut(cell) for cell in row] for row in board.rows]
     lines += [textwrap.fill(board.caption, WIDTH), "", *align([board.header, *rows], board.numeric), ""]
-    lines += [specs.caption, *(f"  {name}: {spec}" for name, spec in specs.rows[:MOST_SPECS])]
+    lines += [specs.caption, *(f"  {name}: {spec}" for name, spec in specs.rows[:MOST_SPECS] if name != "ode")]
     lines += ["  The report has the rest."] * (len(specs.rows) > MOST_SPECS)
+    if model.physical:
+        return [*lines, ""]
     return [*lines, "", tables.equation_text(model), "", *align([terms.header, *terms.rows], terms.numeric), ""]
 
 

@@ -35,17 +35,19 @@ def findings(shooting: Shooting, trained: Trained, rivals: list[Array]) -> Findi
             shown = [names[at] for at in group if at < size + shot.order]
             remarks.append(f"the data cannot separate {_listed(shown)}: fix {min(freedoms, len(shown))} of them")
         elif group[0] < size:
-            remarks.append(f"{names[group[0]]} has no effect on these data: fix it")
+            remarks.append(f"the data show no effect of {names[group[0]]}: fix it")
     # The standard error that each would have, in white noise, if all the others were known.
     alone = by_weight @ np.sqrt(trained.mse() / len(error) / (curvature.diagonal() + 1e-300))
     vague = np.isfinite(errors) & (errors > np.maximum(INFLATION * alone, VAGUE * np.abs(theta)))
     if vague[:size].any():
         remarks.append(f"the data hardly separate {_listed(np.compress(vague[:size], names))} from the other unknowns")
-    remarks += [f"{names[at]} is at its bound" for at in range(size) if theta[at] in (low[at], high[at])]
+    remarks += [
+        f"the estimate of {names[at]} is at its bound" for at in range(size) if theta[at] in (low[at], high[at])
+    ]
     for values in rivals:
         if (far := np.abs(values - theta[:size]) > np.maximum(3 * errors[:size], 0.05 * np.abs(values))).any():
             other = _listed([f"{names[at]} = {values[at]:.4g}" for at in np.flatnonzero(far)])
-            remarks.append(f"{other} fit about as well, which the standard errors do not show: give bounds to choose")
+            remarks.append(f"other values fit about as well ({other}): give bounds to choose")
             break
     first_states = list(map(Parameter, names, theta.tolist(), errors.tolist()))[size:]
     return Findings(

@@ -84,6 +84,10 @@ class PhysicalModel(OdeSystem):
     def remark(self) -> str:
         return self.findings.remark
 
+    def sentences(self) -> list[str]:
+        """The parts of its `remark`. Each starts with a word of our own, never with a user's name."""
+        return [f"{part[0].upper()}{part[1:]}." for part in self.remark.split("; ") if part]
+
     def metrics(self) -> dict[str, float]:
         metrics: dict[str, float] = {"size": len(self.values)}
         for name, value, error in self.parameters()[: len(self.values)]:

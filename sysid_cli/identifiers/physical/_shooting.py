@@ -64,7 +64,6 @@ class Rows:
     y: Array
     firsts: Indices  # of each stretch that is simulated in one run at last
     stops: Indices
-    opens_recording: Indices  # whether the stretch starts at the first row of a recording
     left_out: int  # stretches
 
     @classmethod
@@ -81,8 +80,7 @@ class Rows:
         # Of equal stretches, those that are kept lie all over the record.
         ranked = np.lexsort((np.arange(len(counts)) * math.sqrt(2) % 1, -counts))[: np.count_nonzero(counts)]
         kept = np.sort(ranked[: MOST_FIRST_STATES // system.order])
-        opens = record.ages()[firsts[kept]] == 0
-        return cls(inputs, record.y.astype(float), firsts[kept], stops[kept], opens, len(ranked) - len(kept))
+        return cls(inputs, record.y.astype(float), firsts[kept], stops[kept], len(ranked) - len(kept))
 
     @cached_property
     def scales(self) -> Array:
@@ -139,7 +137,7 @@ class Shooting:
     rows: Rows
     guess: Array  # of the parameters
     bounds: Array  # of the parameters: a row of lowest, and one of highest
-    state_bounds: Array  # likewise for the states at the first row of a recording; equal where one is fixed
+    state_bounds: Array  # likewise for the states at the first row; equal where one is fixed
 
     def rollout(self, fit: Fit, stage: Stage) -> Rollout:
         return Rollout(fit.shot(stage), stage.runs, self.rows.limits)
@@ -149,7 +147,7 @@ class Shooting:
 
     def bounds_of(self, stage: Stage) -> Array:
         """Of θ."""
-        opening = np.isin(self.rows.anchors[stage.anchors], self.rows.firsts[self.rows.opens_recording])
+        opening = self.rows.anchors[stage.anchors] == 0
         states = np.where(opening[:, None], self.state_bounds[:, None], np.reshape([-np.inf, np.inf], (2, 1, 1)))
         return np.hstack([self.bounds, states.reshape(2, -1)])
 

@@ -1,6 +1,6 @@
 """The parameters of differential equations, by least squares on the error of a free run."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -23,7 +23,7 @@ from sysid_cli.plants.physical._system import Dynamics, Integrator, OdeSystem
 class Ode(OdeBlock, SystemIdentifier):
     """Your own differential equations. Their parameters are estimated, with standard errors. It picks its own lags."""
 
-    bridges_gaps = True
+    picks_its_lags = runs_through_gaps = True
 
     starts: int = Field(
         default=12,
@@ -41,6 +41,11 @@ class Ode(OdeBlock, SystemIdentifier):
 
     def own_metrics(self) -> list[str]:
         return [f"{kind}_{name}" for name in self._unknown() for kind in ("estimate", "standard_error")]
+
+    def without_known_start(self) -> Self:
+        """For a record whose first rows may have been cut off."""
+        initial = {name: each.model_copy(update={"fixed": False}) for name, each in self.initial.items()}
+        return self.model_copy(update={"initial": initial})
 
     def identify(self, train: Record, columns: tuple[Column, ...], rng: np.random.Generator) -> PhysicalModel:
         dynamics = self._dynamics(train.outputs)

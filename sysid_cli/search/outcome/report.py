@@ -9,6 +9,7 @@ from matplotlib.dates import ConciseDateFormatter
 
 from sysid_cli.core.record import Array, Indices, Record
 from sysid_cli.evaluation.residuals import Correlation
+from sysid_cli.fitted.control.wording import parameter_table
 from sysid_cli.fitted.model import FittedModel
 from sysid_cli.report.drawing import COLOURS, ReportFigure, add_legend, figure_style, grid, line_style, panels
 from sysid_cli.report.escaping import for_plot
@@ -49,6 +50,7 @@ def write_report(
     equation = tables.equation_text(model)
     (folder / "equation.txt").write_text(equation + "\n", "utf-8")
     values = {"model": model, "equation": equation, "sheets": sheets, "pictures": pictures, "config": config}
+    values["estimates"] = parameter_table(model) if model.physical else ""
     write_page("fit.html", folder / REPORT, description=description, dynamics=dynamics, **values)
 
 

@@ -10,6 +10,7 @@ from sysid_cli.evaluation.model_tables import terms_table
 from sysid_cli.evaluation.outcome import stacked
 from sysid_cli.fitted.control.description import Description, describe
 from sysid_cli.fitted.model import FittedModel
+from sysid_cli.identifiers.physical._notation import as_text
 
 
 class Listing(NamedTuple):
@@ -29,13 +30,15 @@ def description_of(model: FittedModel) -> Description | None:
 
 
 def equation_text(model: FittedModel) -> str:
+    if model.physical:
+        return as_text(model.physical, digits=6)
     text = "\n".join(equation.text() for equation in _equations(model))
     is_continued = model.equation and "continuation" in model.equation.system.state()
     return text + "\nWell outside the training range, it goes on linearly." * bool(is_continued)
 
 
 def _equations(model: FittedModel) -> list[Equation]:
-    return model.equation.equations() if model.equation else []
+    return model.equation.equations() if model.equation and not model.physical else []
 
 
 def leaderboard(model: FittedModel) -> Listing:
@@ -77,7 +80,7 @@ def terms(model: FittedModel) -> Listing:
         "it. Standard errors take the choice of terms as given."
     )
     header = ["Output"] * several + ["Term", "Weight", "Standard error", "Contribution"]
-    data = stacked([{"terms": terms_table(equation)} for equation in equations], model.outputs)["terms"]
+    data = stacked([{"terms": terms_table(each)} for each in equations], model.outputs)["terms"] if equations else {}
     return Listing("terms", caption, header, rows, data, range(1 + several, len(header)))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from sysid_cli.core.record import Indices, Record
 from sysid_cli.data.excitation import count_moves, moves
+from sysid_cli.identifiers.physical._model import PhysicalModel
 from sysid_cli.identifiers.process._scan import reach
 from sysid_cli.search import choice
 from sysid_cli.search.finishing import Findings
@@ -98,6 +99,9 @@ def _on_the_model(findings: Findings) -> Iterator[str]:
             end for end, margin in zip(("lowest", "highest"), survey.margins, strict=True) if not margin
         )
         yield f"The output stayed at its {ends} value while the inputs moved, so the model saturates there."
+    if isinstance(physical := members[0].system, PhysicalModel):
+        yield from physical.sentences()
+        return
     estimates = {name: (value, error) for name, value, error in members[0].system.parameters() * (len(members) == 1)}
     for name, (value, error) in estimates.items():
         if name.endswith("corner") or "corner_" in name:

@@ -11,6 +11,7 @@ from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import Regressors
 from sysid_cli.experiment.config.document import Document
 from sysid_cli.experiment.config.method import Method
+from sysid_cli.identifiers.physical.ode import Ode
 from sysid_cli.identifiers.sparse._selector import Selector
 from sysid_cli.results.naming import as_text
 from sysid_cli.search.proposals.context import CALL, Context
@@ -58,7 +59,7 @@ class Request:
     @property
     def is_physical(self) -> bool:
         """Such a model is set beside the best black box, which shows what its equations miss."""
-        return not self.is_family and SystemIdentifier.find(self.name).__module__.split(".")[2] == "physical"
+        return not self.is_family and SystemIdentifier.find(self.name) is Ode
 
     def matching(self, trials: Iterable[Trial]) -> Iterator[Trial]:
         """Those of the search's own trials that it asks for, with its options in place of theirs."""
@@ -85,7 +86,11 @@ class Request:
         for lags in list(picked.values())[: 1 if identifier.picks_its_lags else None]:
             if identifier.picks_its_lags and not self.lags:
                 lags = identifier.regressors(Regressors(y=[1], u=[int(known.survey.feedback)]))
-            yield Trial((Candidate(Family.GIVEN, label, Method(identifier, lags), 0, wanted=True),), CALL)
+            candidate = Candidate(Family.GIVEN, label, Method(identifier, lags), 0, wanted=True)
+            if isinstance(identifier, Ode) and any(each.fixed for each in identifier.initial.values()):
+                method = Method(identifier.without_known_start(), lags)  # a fold may hold the first rows
+                candidate = replace(candidate, method=method, finally_with={"initial": identifier.initial})
+            yield Trial((candidate,), CALL)
 
     def _takes(self, identifier: SystemIdentifier) -> bool:
         """Any selector can stand in for the one that the search tries."""

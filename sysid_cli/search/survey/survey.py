@@ -50,24 +50,26 @@ class Survey:
         return replace(record, y=y)
 
 
-def surveyed(record: Record, settings: Settings) -> Survey:
-    reasons, periods = inputs.unusable(record), seasons(record)
+def surveyed(record: Record, settings: Settings, physical: bool = False) -> Survey:
+    """A `physical` model needs every input that it names, and every row as it was, since it may not start at rest."""
+    reasons, periods = {} if physical else inputs.unusable(record), seasons(record)
     record = replace(record, inputs={name: values for name, values in record.inputs.items() if name not in reasons})
     notes = [*reasons.values(), *inputs.moved_together(record)]
-    outliers, idle = find_outliers(record), idle_rows(record)
+    outliers, idle = find_outliers(record), idle_rows(record) & (not physical)
     record = replace(parted(record), y=np.where(outliers, np.nan, record.y), dropouts=True)
     record = record.take(np.flatnonzero(~idle)) if idle.any() else record
     left_out = {OUTLIERS: np.flatnonzero(outliers.any(axis=1)), IDLE: np.flatnonzero(idle)}
 
     history, budget = max([MAX_REACH, *periods]) + 2, settings.budget
     seen, learnt = excerpt(record, budget.search_rows, history), excerpt(record, budget.final_rows, history)
+    learnt = record if physical else learnt
     has_folds = not record.inputs or _is_rich(seen)
     if seen is not record and record.inputs and _is_oversampled(record):
         seen, learnt, has_folds = record, record, False
         notes.append("The plant is very slow beside its sampling, so only process models were tried. See --resample.")
     guess, horizon = _first_guess(seen), settings.horizon
     starts = _first_lags(guess)
-    if guess and (rows := _run_up(seen, starts)):
+    if guess and not physical and (rows := _run_up(seen, starts)):
         seen, learnt = (_steady_before(each, rows) for each in (seen, learnt))
     errors = seen.y - simulate(guess, seen, range(len(seen))).y if guess else None
 
