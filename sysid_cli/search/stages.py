@@ -14,7 +14,7 @@ from sysid_cli.runtime.workers import local_workers
 from sysid_cli.search import choice
 from sysid_cli.search.finishing import Findings, findings
 from sysid_cli.search.folds import Folds, excerpt
-from sysid_cli.search.proposals import linear, networks, polynomials
+from sysid_cli.search.proposals import linear, networks, polynomials, seasonal
 from sysid_cli.search.proposals.context import Context
 from sysid_cli.search.proposals.requests import Request
 from sysid_cli.search.racing import Race
@@ -48,7 +48,9 @@ ROUNDS = [
     Round("polynomials", polynomials.polynomials, 0.12, 0.12),
     Round("narrower polynomials", polynomials.narrowed, 0.03, 0.03),
     Round("refinements", polynomials.refinements, 0.16, 0.2, may_end=True),
-    Round("periodic models", polynomials.periodic_models, 0.15, 0.15),
+    Round("periodic models", seasonal.periodic_models, 0.15, 0.15),
+    Round("weather models", seasonal.weather_models, 0.15, 0.15),
+    Round("long models with curves", polynomials.hammerstein_models, 0.05, 0.05),
     Round("kernel models", polynomials.kernel_models, 0.05, 0.05),
     Round("Wiener models", polynomials.wiener_models, 0.08, 0.1),
     Round("state-space networks", networks.state_spaces, 0.2, 0.0, patient=True),

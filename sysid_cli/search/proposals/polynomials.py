@@ -10,6 +10,7 @@ from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import Regressors
 from sysid_cli.experiment.config.method import Method
 from sysid_cli.search.proposals.context import CALL, TRAINING, Context, single
+from sysid_cli.search.survey.structure import window
 from sysid_cli.search.trials import Candidate, Family, Trial
 
 SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 18, 22, 27, 33, 40)
@@ -18,6 +19,7 @@ REFINED_SIZES = (4, 6, 8, 10, 15, 22)
 # Poles, corners, and whether the inputs are bent too.
 WIENER_SHAPES = [(2, 2, False), (3, 2, True), (3, 3, False), (4, 2, True), (3, 4, True), (1, 2, True), (2, 4, True)]
 ROWS_PER_TERM = 8
+LONG_ARX, ROWS_PER_LONG_TERM = 50, 15  # its most lags, and the rows that each of its terms needs
 
 
 def polynomials(known: Context) -> Iterator[Trial]:
@@ -57,12 +59,16 @@ def refinements(known: Context) -> Iterator[Trial]:
             yield _path(known, "two_stage", basis, lags, SIZES[:-3])
 
 
-def periodic_models(known: Context) -> Iterator[Trial]:
-    for ridge, lags in itertools.product((1e-5, 1e-4, 1e-2), known.best_lags(Family.SPARSE, Family.SPARSE_LINEAR)):
-        count = Basis.find("periodic")().count(known.width(lags), known.rows)
-        if lags.calendar and count <= known.budget.pool:
-            label, work = f"periodic ARX, ridge {ridge:g}", known.rows * count * (10 + count / 40)
-            yield single(Family.PERIODIC, label, lags, count, work, kind="least_squares", basis="periodic", ridge=ridge)
+def hammerstein_models(known: Context) -> Iterator[Trial]:
+    """A long ARX model behind curved inputs, for a plant whose order is too high for a state-space network."""
+    record = known.record
+    reach = max((each.lag for lags in known.survey.structure.memories for each in lags.columns(record)), default=0)
+    order = min(reach, LONG_ARX, known.rows // (ROWS_PER_LONG_TERM * (len(record.outputs) + 3 * len(record.inputs))))
+    if order >= LONG_ARX // 2 and not known.survey.feedback:
+        lags, size = window(record, order), order * len(record.outputs) + 3 * (order + 1) * len(record.inputs)
+        work = known.rows * size * (10 + size / 40) * len(record.outputs)
+        settings = {"kind": "least_squares", "basis": "hammerstein", "ridge": 1e-8}
+        yield single(Family.WIENER, "long ARX, curved inputs", lags, size * len(record.outputs), work, **settings)
 
 
 def kernel_models(known: Context) -> Iterator[Trial]:
