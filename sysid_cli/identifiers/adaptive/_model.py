@@ -25,6 +25,7 @@ Rule = Callable[[], tuple[Update, tuple[float, ...]]]  # gives the update and it
 
 
 NO_OFFSETS = np.zeros(0, np.int64)
+ONE_ROW = np.zeros(1, np.int64)  # its start, made once, since a stream comes with one row at each call
 
 
 class Rows(NamedTuple):
@@ -57,7 +58,8 @@ class FilterModel(StreamingModel):
         """Learns a matrix of rows and returns the predictions. `x` may go on for `delay` rows that have no target."""
         if x.shape[1:] != self.weights.shape or not 0 <= len(x) - len(y) <= delay:
             raise ValueError(f"expected regressors of shape {(len(y), len(self.weights))}, got {x.shape}")
-        rows, predictions = Rows(x.ravel(), np.arange(0, x.size, x.shape[1], dtype=np.int64)), np.empty(len(x), y.dtype)
+        starts = ONE_ROW if len(x) == 1 else np.arange(0, x.size, x.shape[1], dtype=np.int64)
+        rows, predictions = Rows(x.ravel(), starts), np.empty(len(x), y.dtype)
         self.slide(rows, y, range(len(y)), delay, predictions, x[:0], predictions)
         return predictions
 
