@@ -11,9 +11,12 @@ from hypothesis import strategies as st
 from support import SMALL, write
 
 from sysid_cli.cli.main import cli
-from sysid_cli.core.interfaces import Identifier, Plant
+from sysid_cli.core.interfaces import Plant, SystemIdentifier
+from sysid_cli.data.noise import Noise
+from sysid_cli.data.signals import Signal
 from sysid_cli.evaluation.settings import Evaluation
 from sysid_cli.experiment.config.keys import Extras, Setup
+from sysid_cli.results.presentation import Figures
 
 BASE = {
     "runs": 2,
@@ -77,10 +80,17 @@ def test_any_value_for_any_key(key, value, way):
 @settings(max_examples=200)
 @given(st.data(), values)
 def test_any_value_for_any_option_of_any_kind(data, value):
-    family = data.draw(st.sampled_from([Plant, Identifier]))
+    family = data.draw(st.sampled_from([Plant, SystemIdentifier, Signal, Noise]))
     kind = data.draw(st.sampled_from(family.kinds()))
     entry = {"kind": kind, data.draw(st.sampled_from(["tune", *family.find(kind).model_fields])): value}
-    outcome(json.dumps(BASE | ({"plant": entry} if family is Plant else {"identifiers": {"A": entry}})), "--dry-run")
+    key = {Plant: "plant", Signal: "input", Noise: "noise"}.get(family)
+    outcome(json.dumps(BASE | ({key: entry} if key else {"identifiers": {"A": entry}})), "--dry-run")
+
+
+@settings(max_examples=100)
+@given(st.sampled_from(list(Figures.model_fields)), values)
+def test_any_value_for_any_key_of_figures(key, value):
+    outcome(json.dumps(BASE | {"figures": {key: value}}), "--dry-run")
 
 
 @settings(max_examples=200)

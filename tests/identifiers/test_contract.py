@@ -48,7 +48,7 @@ PLANTS = {
     "seasonal_naive": "Y[k-5] + 0*u[k-1]",
 }
 # The RMSE that it must reach, over the noise. Learning by gradient leaves a misadjustment.
-ALLOWED = {"klms": 3.0}
+ALLOWED = {"ipnlms": 2.0, "klms": 3.0}
 
 
 @functools.cache

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sysid_cli.core.errors import InputError, suggest
-from sysid_cli.core.interfaces import Identifier
+from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.experiment.config.document import Document
 from sysid_cli.experiment.config.keys import Extras
 from sysid_cli.experiment.config.yaml_text import Key, parse
@@ -81,5 +81,5 @@ def _options_by_label(document: Document) -> dict[str, list[str]]:
     for label, entry in entries.items() if isinstance(entries, dict) else ():
         kind = entry.get("kind") if isinstance(entry, dict) else entry
         with document.blaming(("identifiers", label)):
-            options[label] = ["regressors", *Identifier.find(str(kind), document.file.parent).model_fields]
+            options[label] = ["regressors", *SystemIdentifier.find(str(kind), document.file.parent).model_fields]
     return options
