@@ -41,8 +41,8 @@ class Series(Terms):
         radii = np.where(high > low, (high - low) / 2, 1.0)
         # Round numbers read well, and are exact in print.
         places = 2 - np.floor(np.log10(radii)).astype(int)
-        centres, radii = ([*map(round, each.tolist(), places.tolist())] for each in ((low + high) / 2, radii))
-        return cls.from_state({"products": list(products), "centres": centres, "radii": radii})
+        centres, rounded = ([*map(round, each.tolist(), places.tolist())] for each in ((low + high) / 2, radii))
+        return cls.from_state({"products": list(products), "centres": centres, "radii": rounded})
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

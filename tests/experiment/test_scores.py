@@ -202,7 +202,7 @@ def test_a_sliding_filter_and_a_plain_plug_in_score_alike(settings, tmp_path):
 
 
 def test_zero_weights_have_a_normalised_misalignment_of_one(tmp_path, monkeypatch):
-    monkeypatch.setattr("sysid_cli.plants._drift.HELD", 100)  # so the walk comes in many spans
+    monkeypatch.setattr("sysid_cli.plants.linear._drift.HELD", 100)  # so the walk comes in many spans
     write(tmp_path, PLAIN, "plain.py")
     still = "identifiers.*.step=1e-300", "regressors={u: '0:4'}", "plant.drift={kind: random_walk, std: 0.1}"
     results = run(tmp_path, FIR, *still)

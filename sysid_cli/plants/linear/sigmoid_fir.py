@@ -5,7 +5,7 @@ from pydantic import Field
 
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Array, Truth
-from sysid_cli.plants._linear import DriftingPlant, with_norm
+from sysid_cli.plants.linear._linear import DriftingPlant, with_norm
 
 MAX_TAPS = 4096
 

@@ -12,7 +12,7 @@ from sysid_cli.core.errors import InputError
 from sysid_cli.core.interfaces import Plant
 from sysid_cli.core.record import Array, Truth, WeightSpan
 from sysid_cli.data.filtering import convolve, with_history
-from sysid_cli.plants._drift import Drift, Fresh, Spans
+from sysid_cli.plants.linear._drift import Drift, Fresh, Spans
 
 
 class DriftingPlant(Plant):

@@ -10,7 +10,7 @@ from sysid_cli.core.errors import OptionError
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Array, Truth
 from sysid_cli.data.filtering import MAX_RADIUS, Denominator, Numerator, convolve, divide, impulse_response
-from sysid_cli.plants._linear import CurvedPlant, through, with_norm
+from sysid_cli.plants.linear._linear import CurvedPlant, through, with_norm
 
 
 class TransferFunction(CurvedPlant):

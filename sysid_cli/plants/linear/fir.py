@@ -11,7 +11,7 @@ from sysid_cli.core.options import config_folder
 from sysid_cli.core.record import Array, Truth
 from sysid_cli.data.filtering import MAX_TAPS, Numerator
 from sysid_cli.data.vectors import read_vector
-from sysid_cli.plants._linear import CurvedPlant, through, with_norm
+from sysid_cli.plants.linear._linear import CurvedPlant, through, with_norm
 
 RANDOM_ONLY = ("taps", "delay", "decay", "nonzero")
 USUAL_TAPS = 10
