@@ -106,6 +106,8 @@ def _is_explained(known: Context) -> bool:
     if not known.record.inputs or survey.periods:
         return False
     leader = choice.choose(race, 1).entries[0]
+    if leader.candidate.wanted:  # a physical model, beside which the best black box is still to be found
+        leader = next(entry for entry in race.finishers() if not entry.candidate.wanted)
     if (fitted := race.fitted(leader.candidate, known.record)) is None:
         return False
     errors, doubted = known.record.y - fitted.predictions, not race.finishers(Family.SPARSE)
