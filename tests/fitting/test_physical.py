@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import physics
 import pytest
 import yaml
 from support import sysid
@@ -30,19 +29,18 @@ def cooling():
 
 
 def test_the_command_shows_estimates_and_what_cannot_be_separated(tmp_path):
-    case = physics.tanks()
-    pd.DataFrame(case.record(np.random.default_rng(0)).signals).to_csv(tmp_path / "rig.csv", index=False)
-    block = case.block | {"kind": "ode", "step": 4, "parameters": case.truth | {"area": 1}}
-    block["states"] = case.states | {"upper": "gain/area*pump - a*sqrt(upper)"}
+    cooling().to_csv(tmp_path / "rig.csv", index=False)
+    block = COOLING | {"states": {"t": "(room - t)/tau + gain/mass*heater"}}
+    block["parameters"] = {"tau": 10, "gain": 1, "mass": 1, "room": 10}
     (tmp_path / "own.yaml").write_text(yaml.safe_dump(block, sort_keys=False))
-    options = ["-u", "pump", "-y", "level", "--model", "own.yaml", "--effort", "quick", "-j", "1", "--out", "out"]
+    options = ["-u", "heater", "-y", "y", "--model", "own.yaml", "--effort", "quick", "-j", "1", "--out", "out"]
     shown = sysid("fit", "rig.csv", *options, cwd=tmp_path).stdout
     for text in (shown, (tmp_path / "out/report.html").read_text("utf-8")):
-        assert "The data cannot separate gain and area: fix 1 of them." in text
-        assert "d(upper)/dt = gain/area*pump" in text
+        assert "The data cannot separate gain and mass: fix 1 of them." in text
+        assert "d(t)/dt = (room - t)/tau" in text
         assert "Correlations of the estimates" in text
-    value, error = load(tmp_path / "out").parameters.loc["a"]
-    assert abs(value - 0.06) < 3 * error < 0.001
+    value, error = load(tmp_path / "out").parameters.loc["tau"]
+    assert abs(value - 30) < 3 * error < 0.3
 
 
 def test_the_record_is_taken_as_it_is():

@@ -1,13 +1,16 @@
 """Fitted differential equations as text and as LaTeX."""
 
 import math
+import re
 
 from sysid_cli.core.lags import Column
 from sysid_cli.core.notation.equation import latex_name, number
+from sysid_cli.core.notation.latex import PAGE_WIDTH, width
 from sysid_cli.identifiers.physical._model import PhysicalModel
 from sysid_cli.plants._expression import UNARY_FUNCTIONS, parse_formula
 
 SUM, PRODUCT, POWER, ATOM = range(4)  # how tightly each binds
+ROOM = 0.8 * PAGE_WIDTH  # for the right-hand side
 FUNCTIONS = {"sqrt": r"\sqrt{{{}}}", "abs": r"\left|{}\right|"}
 
 Part = tuple[str, int]
@@ -22,8 +25,8 @@ def as_text(model: PhysicalModel, digits: int = 17) -> str:
 
 def as_latex(model: PhysicalModel) -> str:
     """An `aligned` block for math mode. It needs the amsmath package."""
-    lines = [rf"\frac{{d}}{{dt}}\,{_name(name)} &= {_formula(text)}" for name, text in model.dynamics.states]
-    lines += [f"{_name(name)} &= {_formula(text)}" for name, text in model.dynamics.outputs if name != text]
+    lines = [rf"\frac{{d}}{{dt}}\,{_name(name)} &= {_wrapped(_formula(text))}" for name, text in model.dynamics.states]
+    lines += [f"{_name(name)} &= {_wrapped(_formula(text))}" for name, text in model.dynamics.outputs if name != text]
     for name, value, error in model.parameters():
         spread = rf" \pm {number(error, 2, latex=True)}" if 0 < error < math.inf else ""
         lines.append(f"{_name(name)} &= {number(value, 6, latex=True)}{spread}")
@@ -32,6 +35,19 @@ def as_latex(model: PhysicalModel) -> str:
 
 def _name(name: str) -> str:
     return latex_name(Column(name, 0, "input")).removesuffix("[k]")
+
+
+def _wrapped(latex: str) -> str:
+    """A long sum is broken between its terms."""
+    lines, depth, term = [""], 0, ""
+    for token in [*re.findall(r"\\left|\\right|\\.| [+-] |.", latex), " + "]:
+        if token in (" + ", " - ") and not depth:
+            if lines[-1] and width(re.sub(r"\\(left|right|operatorname)", "", lines[-1] + term), math=True) > ROOM:
+                lines.append("")
+            lines[-1], term = lines[-1] + term, ""
+        depth += (token in ("{", r"\left")) - (token in ("}", r"\right"))
+        term += token
+    return " \\\\\n  &\\quad {}".join(lines)
 
 
 def _formula(text: str) -> str:
