@@ -44,14 +44,14 @@ def ensemble_of(entries: list[Entry], race: Race) -> Ensemble:
 
 
 def beats(error: float, other: float, race: Race, by: float = TIE) -> bool:
-    return error * (1 + by) + _negligible(race) < other
+    return error * (1 + by) + negligible(race) < other
 
 
 def clearly_beats(richer: Ensemble, simpler: Ensemble, race: Race) -> bool:
     """By more than the standard error of the folds' mean gain. Without folds, by Schwarz's criterion."""
     if not race.folds.held_out:
         return _criterion(richer, race) < _criterion(simpler, race) - DECISIVE and richer.error < simpler.error
-    gains = np.log(np.add(simpler.errors, _negligible(race)) / np.add(richer.errors, _negligible(race)))
+    gains = np.log(np.add(simpler.errors, negligible(race)) / np.add(richer.errors, negligible(race)))
     return bool(gains.mean() > TIE + gains.std(ddof=1) / math.sqrt(len(gains))) and richer.error < simpler.error
 
 
@@ -113,7 +113,7 @@ def _own_error(entry: Entry, race: Race) -> float:
 def _by_price(entries: list[Entry], race: Race) -> list[Entry]:
     if not race.folds.held_out:
         return sorted(entries, key=lambda entry: _criterion(ensemble_of([entry], race), race))
-    price, floor = TIE + 5 / sum(map(len, race.folds.scored)), _negligible(race)
+    price, floor = TIE + 5 / sum(map(len, race.folds.scored)), negligible(race)
     # Beyond a readable size, a model's many weights are held in check by the folds alone.
     return sorted(entries, key=lambda e: (e.error + floor) * (1 + price) ** min(e.size, MOST_TERMS + 2))
 
@@ -167,5 +167,5 @@ def _distinct(ranked: list[Entry]) -> list[Entry]:
     return sorted(firsts.values(), key=lambda entry: entry.error)
 
 
-def _negligible(race: Race) -> float:
+def negligible(race: Race) -> float:
     return ROUNDING * float(np.mean(np.nanstd(race.folds.record.y, axis=0) / race.folds.units))

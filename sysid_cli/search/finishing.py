@@ -7,14 +7,16 @@ from sysid_cli.core.errors import Diverged, InputError
 from sysid_cli.core.interfaces import System
 from sysid_cli.core.narx import Narx
 from sysid_cli.fitted.saved import Member
-from sysid_cli.search import choice, readable
+from sysid_cli.identifiers.state.state_space import Grown
+from sysid_cli.search import choice, growing, readable
 from sysid_cli.search.choice import Ensemble
 from sysid_cli.search.continuation import continued, fault_of
+from sysid_cli.search.growing import Challenger
 from sysid_cli.search.proposals.context import Context
 from sysid_cli.search.proposals.requests import Request
 from sysid_cli.search.racing import Entry, Race
 from sysid_cli.search.survey.survey import Survey
-from sysid_cli.search.trials import LINEAR, Candidate, Family, Fitted, finish
+from sysid_cli.search.trials import LINEAR, Candidate, Family, Fitted, finish, without_gaps
 
 REDRAWS = 1.2  # the share of the work for fitting the chosen networks again from other random weights
 SPARES = 12  # that are tried in turn, should the best fail once it is fitted on all rows
@@ -31,14 +33,18 @@ class Findings(NamedTuple):
     is_requested: bool
 
 
-def findings(known: Context, requests: list[Request], work: float) -> Findings:
+def findings(known: Context, requests: list[Request], work: float, challenger: Challenger | None) -> Findings:
     race, survey = known.race, known.survey
     most = known.budget.members if not requests or any(request.name == "ensemble" for request in requests) else 1
+    race.entries += [challenger.entry] if challenger else []
     for attempt in range(SPARES + 1):
         for each in race.finishers() if attempt == SPARES and not requests else ():
             if each.candidate.family not in (*LINEAR, *choice.BASELINES):
                 each.fault = "many like it failed their probes"
         chosen = choice.choose_wanted(race, most) if requests else choice.choose(race, most)
+        may_win = challenger and not challenger.entry.fault and challenger.entry.candidate.wanted == bool(requests)
+        if challenger and may_win and challenger.wins(chosen, race) and (found := _grown(known, challenger)):
+            return found
         if chosen is None:
             break
         draws = choice.redrawn(chosen.entries, most, REDRAWS * work * (len(survey.seen) / len(survey.learnt)) ** 0.5)
@@ -62,6 +68,25 @@ def findings(known: Context, requests: list[Request], work: float) -> Findings:
             + "."
         )
     raise Diverged("no model could be fitted")
+
+
+def _grown(known: Context, challenger: Challenger) -> Findings | None:
+    entry, wanted = challenger.entry, challenger.entry.candidate.wanted
+    linear = None if wanted else _reference(known)
+    system, entry.fault = known.race.workers.submit(_converged, challenger.grown, known.survey, linear).result()
+    if entry.fault:
+        return None
+    known = replace(known, race=growing.on_latest_fold(known.race, entry))
+    ensemble, member = (
+        choice.ensemble_of([entry], known.race),
+        Member(challenger.grown.identifier, system, entry.candidate.label),
+    )
+    return Findings(known.race, known.survey, ensemble, [member], *_equation(known, ensemble, member), wanted)
+
+
+def _converged(grown: Grown, survey: Survey, linear: System | None) -> tuple[System, str | None]:
+    system = grown.finished(without_gaps(survey.learnt))
+    return system, fault_of(system, linear, survey.learnt) if linear else None
 
 
 def _members(known: Context, entries: list[Entry], probes: bool) -> list[tuple[Entry, Member]]:

@@ -23,19 +23,15 @@ class Folds:
     record: Record
     scored: tuple[Indices, ...]  # the rows of each fold; every candidate can predict them all
     horizon: int | None
+    held_out: bool  # a test that is too poor for folds has a single one, which every model learns
 
     @classmethod
     def of(cls, record: Record, rows: Indices, count: int, horizon: int | None) -> Self:
         """The latest fold comes first: it is most like the future, and the first to drop candidates."""
-        return cls(record, tuple(np.array_split(rows, count)[::-1]), horizon)
+        return cls(record, tuple(np.array_split(rows, count)[::-1]), horizon, count > 1)
 
     def __len__(self) -> int:
         return len(self.scored)
-
-    @property
-    def held_out(self) -> bool:
-        """A test that is too poor for folds has a single one, which every model learns."""
-        return len(self) > 1
 
     @cached_property
     def units(self) -> Array:

@@ -22,12 +22,13 @@ class Budget(NamedTuple):
     pool: int  # the most terms to choose from
     members: int  # the most models in a median
     work: float  # for a record of a thousand rows, in the units of `Trial.work`
+    growth: float  # the `work` of a state-space network that is grown on a long record
 
 
 BUDGETS = {
-    "quick": Budget((4, 3), 6_000, 30_000, 500, 5, 2e9),
-    "normal": Budget((5, 4), 18_000, 100_000, 2_000, 31, 10e9),
-    "thorough": Budget((8, 6), 48_000, 300_000, 5_000, 61, 50e9),
+    "quick": Budget((4, 3), 6_000, 30_000, 500, 5, 2e9, 12),
+    "normal": Budget((5, 4), 18_000, 100_000, 2_000, 31, 10e9, 80),
+    "thorough": Budget((8, 6), 48_000, 300_000, 5_000, 61, 50e9, 500),
 }
 
 

@@ -11,7 +11,7 @@ from sysid_cli.core.lags import complete_rows
 from sysid_cli.core.record import Record
 from sysid_cli.runtime.progress import progress_bar
 from sysid_cli.runtime.workers import local_workers
-from sysid_cli.search import choice
+from sysid_cli.search import choice, growing
 from sysid_cli.search.finishing import Findings, findings
 from sysid_cli.search.folds import Folds, excerpt
 from sysid_cli.search.proposals import linear, networks, polynomials, seasonal
@@ -30,6 +30,7 @@ STEPS = 100  # of the progress bar
 SHORT = 3000  # rows
 # A linear model that leaves more of the output's spread than this may be wrong in ways that its errors hide.
 SURE_NDEI = 0.15
+FAR_AHEAD = 1.4  # times lower in error: the later rounds would not catch up with such a grown network
 
 
 class Round(NamedTuple):
@@ -48,6 +49,7 @@ ROUNDS = [
     Round("polynomials", polynomials.polynomials, 0.12, 0.12),
     Round("narrower polynomials", polynomials.narrowed, 0.03, 0.03),
     Round("refinements", polynomials.refinements, 0.16, 0.2, may_end=True),
+    GROWTH := Round("growing a state-space network", lambda _: [], 0.6, 0.0),
     Round("periodic models", seasonal.periodic_models, 0.15, 0.15),
     Round("weather models", seasonal.weather_models, 0.15, 0.15),
     Round("long models with curves", polynomials.hammerstein_models, 0.05, 0.05),
@@ -78,18 +80,24 @@ def search(record: Record, settings: Settings, jobs: int, progress: bool = False
         race = Race(folds, settings.seed, workers, lambda _: None)
         known, work = Context(race, survey, budget), budget.work * float(np.clip(len(rows) / 1000, 1, 16)) ** 0.5
         race.run(linear.baselines(known), np.inf, patient=True)
-        race.run((trial for request in requests for trial in request.own_trials(known)), np.inf, patient=True)
-        explores = not requests or any(request.is_physical for request in requests)
+        explores, challenger = not requests or any(request.is_physical for request in requests), None
+        grower = next((request for request in requests if request.allows_growth and growing.suits(known)), None)
+        raced = [request for request in requests if request is not grower or request.is_family]
+        race.run((trial for request in raced for trial in request.own_trials(known)), np.inf, patient=True)
         for each, share in shares.items():
             bar.set_description_str(each.name)
             race.advance, trials = functools.partial(advance, share), list(each.propose(known))
-            wanted = [trial for request in requests for trial in request.matching(trials)]
+            wanted = [trial for request in raced for trial in request.matching(trials)]
+            if each is GROWTH and (grower or (explores and growing.suits(known) and _may_curve(survey))):
+                challenger = growing.challenger(known, grower)
+                if challenger and challenger.lead(choice.choose(race, 1), race) > FAR_AHEAD:
+                    break
             trials = wanted + [trial for trial in trials if explores and _may_try(trial, survey)]
             race.run(trials, work * share * (3 if wanted else 1), each.patient)
             if each.may_end and explores and _is_explained(known):
                 break
         bar.set_description_str("final fits")
-        return findings(known, requests, work)
+        return findings(known, requests, work, challenger)
 
 
 def _may_try(trial: Trial, survey: Survey) -> bool:
@@ -97,7 +105,11 @@ def _may_try(trial: Trial, survey: Survey) -> bool:
     candidate = trial.candidates[0]
     if candidate.family in (*LINEAR, Family.CURVED):
         return survey.has_folds or candidate.family != Family.SPARSE_LINEAR
-    return survey.has_folds and (max(survey.levels.values(), default=3) > 2 or candidate.is_linear_in_inputs)
+    return survey.has_folds and (_may_curve(survey) or candidate.is_linear_in_inputs)
+
+
+def _may_curve(survey: Survey) -> bool:
+    return max(survey.levels.values(), default=3) > 2
 
 
 def _is_explained(known: Context) -> bool:

@@ -138,11 +138,12 @@ class StateSpace(SystemIdentifier):
         growth = Growth(*runs, trainer, rng, None if self.states == "auto" else self.states, self._units())
         best = growth.best(start, shape)
         network = sorted_by_kind(best.system)
-        predictions = simulate(usable(network, rest, self.margin is not None), record, held_out).y[held_out]
+        system = usable(network, rest, self.margin is not None)
+        predictions = simulate(system, record, held_out).y[held_out]
         identifier = self._sized(network.shape.states, network.shape.activations)
         error = error_on(network, runs[1])
         floor = error * math.sqrt(1 - growth.explained)
-        return Grown(identifier, network, predictions, error, floor, self.work - trainer.left / BILLION)
+        return Grown(identifier, network, system, predictions, error, floor, self.work - trainer.left / BILLION)
 
     def load(self, columns: tuple[Column, ...], outputs: tuple[str, ...], state: dict[str, Any]) -> StateSystem:
         self.check(columns, 0)
@@ -181,6 +182,7 @@ class Grown:
 
     identifier: StateSpace  # with the sizes that were found
     network: StateSystem  # it has not learnt the held-out rows
+    system: StateSystem  # the same, with its observer and limits
     predictions: Array  # its free run over them, as rows × outputs: NaN where there is none, or once it has diverged
     error: float  # on them
     floor: float  # the part of that error which no further state or unit seems able to remove

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sysid_cli.core.lags import Regressors
-from sysid_cli.identifiers.state.state_space import StateSpace
+from sysid_cli.identifiers.state.state_space import SHORT, StateSpace
 from sysid_cli.search.proposals.context import TRAINING, Context, single, unique
 from sysid_cli.search.racing import Entry
 from sysid_cli.search.survey.structure import first_lags, window
@@ -66,7 +66,9 @@ def more_networks(known: Context) -> Iterator[Trial]:
 
 
 def state_spaces(known: Context) -> Iterator[Trial]:
-    """A search without inputs is ranked one step ahead, and does not come here."""
+    """For a record that is too short to grow one on. A search without inputs does not come here."""
+    if known.rows >= SHORT and not known.survey.periods:
+        return
     starts = first_lags(known.best_lags(Family.SPARSE, Family.SPARSE_LINEAR)[0])
     windows = (window(known.record, order, each) for each in (starts, {}) for order in (10, 7, 5, 3, 2, 1))
     lags = next(lags for lags in windows if lags in known.lags)

@@ -13,6 +13,7 @@ from sysid_cli.experiment.config.document import Document
 from sysid_cli.experiment.config.method import Method
 from sysid_cli.identifiers.physical.ode import Ode
 from sysid_cli.identifiers.sparse._selector import Selector
+from sysid_cli.identifiers.state.state_space import StateSpace
 from sysid_cli.results.naming import as_text
 from sysid_cli.search.proposals.context import CALL, Context
 from sysid_cli.search.trials import LINEAR, Candidate, Family, Trial
@@ -60,6 +61,12 @@ class Request:
     def is_physical(self) -> bool:
         """Such a model is set beside the best black box, which shows what its equations miss."""
         return not self.is_family and SystemIdentifier.find(self.name) is Ode
+
+    @property
+    def allows_growth(self) -> bool:
+        if self.is_family:
+            return self.name != "ensemble" and Family.STATE_SPACE in FAMILIES[self.name]
+        return self.name == StateSpace.kind() and not {"starts", "epochs", "feedback"} & set(self.options)
 
     def matching(self, trials: Iterable[Trial]) -> Iterator[Trial]:
         """Those of the search's own trials that it asks for, with its options in place of theirs."""
