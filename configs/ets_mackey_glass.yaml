@@ -19,7 +19,7 @@ identifiers:  # assumed: the excerpt gives no settings. Those without `tune` ada
     forgetting: 1
     tune: &kernel {width: {low: 0.15, high: 1.5}, regularization: {low: 1e-7, high: 0.1}}
   Batch kernel fit: {kind: kernel_ridge, tune: {<<: *kernel, regularization: {low: 1e-11, high: 1e-5}}}
-  Linear rules: {kind: evolving_ts, local: linear, max_rules: 50, tune: {radius: {low: 0.03, high: 1}}}
+  Linear rules: {kind: evolving_ts, local: linear, max_rules: 50, tune: {radius: {low: 0.001, high: 1}}}
   Kernel LMS: {kind: klms, budget: 3000, tune: {step: {low: 0.1, high: 2}, width: {low: 0.05, high: 2}}}
   Linear RLS: {kind: rls, tune: {forgetting: {low: 0.9, high: 1}}}
 claims:
