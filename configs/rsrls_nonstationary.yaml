@@ -23,6 +23,11 @@ identifiers:  # assumed: the excerpt gives no settings, so every method is tuned
     tune: &normalised {step: {low: 0.01, high: 100}, regularization: {low: 1e-3, high: 1000}}
   APA 10: {kind: apa, output: tanh, order: 10, tune: *normalised}  # as many samples at once as there are taps
   APA 4: {kind: apa, output: tanh, order: 4, tune: *normalised}
+figures:  # to see every filter: sysid plot DIR --set figures.identifiers=[]
+  identifiers: [RS-RLS, Linearised NL-RLS, Exact NL-RLS, APA 10, Linear RLS]
+  x_limits: [0, 600]
+  bands: false
+  height_in: 3.6
 claims:
   - says: Tuned to follow a drift, RS-RLS converges sooner than exact NL-RLS
     metric: transient_emse

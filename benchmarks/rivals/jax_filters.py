@@ -1,6 +1,6 @@
 """The adaptive filters in float64 JAX, with `vmap` over runs and `scan` over time.
 
-As a script it does the experiment of a config such as rsrls_nonstationary: it tunes every filter, runs the
+As a script it does the experiment of a config such as drifting_plant.yaml: it tunes every filter, runs the
 best setting, and saves the mean curves. Data are made in NumPy, where that is faster than in JAX.
 """
 

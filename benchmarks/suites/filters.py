@@ -13,7 +13,6 @@ from benchmarks.measuring import Row, Usage, fastest, named, python, sysid
 from benchmarks.rivals import jax_filters, jax_one_filter
 from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.record import Array
-from sysid_cli.experiment.config.shipped import find_config
 from sysid_cli.results.stored import Results
 from sysid_cli.runtime.simd import LANES, WIDTH, pack
 
@@ -83,15 +82,16 @@ def one_stream(kind: str, options: dict, name: str, settings: dict, taps: int, g
     return Row(f"`{kind}`, {taps} taps, one stream: one update", named("padasip"), *times, goal, check)
 
 
-def whole_command(name: str = "rsrls_nonstationary") -> Row:
+def whole_command(name: str = "drifting_plant") -> Row:
+    config = Path(jax_filters.__file__).with_name(f"{name}.yaml")
     with tempfile.TemporaryDirectory() as out:
-        theirs = (jax_filters.__file__, find_config(name), out)
-        times = fastest(lambda: sysid("run", name, "--out", out, "--force"), lambda: python(*theirs), repeats=2)
+        theirs = (jax_filters.__file__, config, out)
+        times = fastest(lambda: sysid("run", config, "--out", out, "--force"), lambda: python(*theirs), repeats=2)
         ours = Results(f"{out}/{name}").trials.groupby("identifier")["steady_emse"].mean()
         levels = json.loads(python(*theirs).output)
     gap = max(abs(10 * np.log10(ours[label] / level)) for label, level in levels.items())
     check = f"steady EMSE within {gap:.1f} dB, on other random data"
-    return Row(f"`sysid run {name}`, warm", named("jax", "script, warm"), *times, 2, check)
+    return Row("`sysid run`: eight filters tuned on a drifting plant, warm", named("jax", "script, warm"), *times, 2, check)
 
 
 def write_config(folder: str, kind: str, taps: int, runs: int, samples: int = 3000) -> Path:
