@@ -17,7 +17,7 @@ identifiers:
         - {y: [1, 2], u: [1, 2]}
         - {y: [1, 2, 3, 4], u: [1, 2, 3, 4]}
         - {y: [1, 2, 3, 4, 5, 6, 7, 8], u: [1, 2, 3, 4, 5, 6, 7, 8]}
-      ridge: {low: 0, high: 1}
+      ridge: {low: 0, high: 100}
   RLS filters:
     kind: rls
     forgetting: 1
@@ -55,6 +55,7 @@ claims:
     metric: free_run_mse
     lower: Neural network
     than: Linear ARX
+    reproduced: false
   - says: The evolving model simulates it better than a linear model
     metric: free_run_mse
     lower: Evolving TS

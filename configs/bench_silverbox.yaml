@@ -1,11 +1,11 @@
 # Our own comparison, from no source: the four families on a measured record, with its published split.
-# Each gets the same choice of lags. Its settings are picked by free run on the last quarter of the training rows.
+# Each gets the same choice of lags and four settings, picked by free run on the last quarter of the training rows.
 title: "Silverbox: the four families in free run"
 seed: 1
 runs: 3  # only the network's random start differs between runs
 data: {dataset: silverbox}
 evaluate: holdout
-tuning: {metric: free_run_mse, runs: 1, refinements: 1}
+tuning: {metric: free_run_mse, runs: 1}
 identifiers:
   Linear ARX:
     kind: least_squares
@@ -14,7 +14,7 @@ identifiers:
       regressors: &lags
         - {y: [1, 2], u: [0, 1, 2]}
         - {y: [1, 2, 3, 4], u: [0, 1, 2, 3, 4]}
-      ridge: {low: 0, high: 1}
+      ridge: [0, 1e-6, 1e-4, 1e-2]
   RLS filters:
     kind: rls
     forgetting: 1
@@ -28,7 +28,7 @@ identifiers:
     tune:
       regressors: *lags
       basis: [{kind: polynomial, degree: 2}, {kind: polynomial, degree: 3}]
-      terms: {low: 2, high: 64}
+      terms: [12, 24]
   Neural network:
     kind: mlp
     horizon: free
@@ -36,13 +36,13 @@ identifiers:
     tune:
       regressors: *lags
       hidden: [[3], [8]]
-      decay: {low: 0, high: 3000}
+      decay: [3, 100]
   Evolving TS:
     kind: evolving_ts
     tune:
       regressors: *lags
-      kind: [krls, evolving_ts]
-      threshold: {low: 0, high: 3}
+      max_rules: [1, 15]
+      threshold: [0.003, 0.05]
 claims:
   - says: A sparse polynomial simulates it better than a linear model
     metric: free_run_mse

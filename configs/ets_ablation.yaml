@@ -20,11 +20,14 @@ identifiers:
   Dependence test: {<<: *full, threshold: 0, dependence: 0.0003}
 claims:
   - {says: Adapting the width beats the width that it starts from, metric: ndei, lower: Full, than: Starting width}
-  - {says: It comes within a tenth of a tuned fixed width, metric: ndei, lower: Full, than: Tuned width, ratio: 1.1}
+  - {says: It comes within a tenth of a tuned fixed width, metric: ndei, lower: Full, than: Tuned width, ratio: 1.1,
+     reproduced: false}
   - {says: The error test keeps fewer centres than the dependence test, metric: centres, lower: Error test,
      than: Dependence test}
   - {says: The error test also gives a lower error, metric: ndei, lower: Error test, than: Dependence test}
-  - {says: Merging leaves fewer rules, metric: size, lower: Full, than: No merging}
+  - {says: Merging leaves fewer rules, metric: size, lower: Full, than: No merging,
+     reproduced: false}
   - {says: Merging raises the error by less than a tenth, metric: ndei, lower: Full, than: No merging, ratio: 1.1}
   - {says: Ellipses need fewer rules than spheres, metric: size, lower: Full, than: Spheres}
-  - {says: Ellipses give a lower error than spheres, metric: ndei, lower: Full, than: Spheres}
+  - {says: Ellipses give a lower error than spheres, metric: ndei, lower: Full, than: Spheres,
+     reproduced: false}

@@ -22,6 +22,7 @@ identifiers:  # assumed: the excerpt gives no settings. Those without `tune` ada
   Linear rules: {kind: evolving_ts, local: linear, max_rules: 50, tune: {radius: {low: 0.001, high: 1}}}
   Kernel LMS: {kind: klms, budget: 3000, tune: {step: {low: 0.1, high: 2}, width: {low: 0.05, high: 2}}}
   Linear RLS: {kind: rls, tune: {forgetting: {low: 0.9, high: 1}}}
+figures: {columns: [ndei, size, centres]}
 claims:
   - says: The evolving model beats linear rules, kernel LMS and linear RLS
     metric: ndei
@@ -35,8 +36,10 @@ claims:
     metric: ndei
     lower: Compact
     than: KRLS
+    reproduced: false
   - says: "Ours: its error is under 1.5 times that of a tuned batch fit"
     metric: ndei
     lower: Evolving TS
     than: Batch kernel fit
     ratio: 1.5
+    reproduced: false

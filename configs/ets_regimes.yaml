@@ -13,7 +13,7 @@ identifiers:  # the plant never jumps, and the width is the starting one where i
     follow_jumps: false
     tune: &kernel {width: {low: 0.01, high: 1.5}, regularization: {low: 1e-6, high: 1}}
   Untuned: evolving_ts
-  KRLS: {kind: krls, follow_jumps: false, tune: *kernel}
+  KRLS: {kind: krls, follow_jumps: false, tune: {<<: *kernel, regularization: {low: 1e-9, high: 1000}}}
   KRLS 300: {kind: krls, budget: 300, follow_jumps: false, tune: *kernel}
   KRLS tracker 300: {kind: krls_tracker, budget: 300, forgetting: 1, tune: *kernel}
   Linear rules:
@@ -32,7 +32,9 @@ claims:
     metric: steady_emse
     lower: Evolving TS
     than: KRLS 300
+    reproduced: false
   - says: It beats the KRLS tracker with three times that budget
     metric: steady_emse
     lower: Evolving TS
     than: KRLS tracker 300
+    reproduced: false

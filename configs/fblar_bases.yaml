@@ -78,6 +78,7 @@ claims:
     lower: FB-LAR
     than: OMP
     where: {identifiers.*.terms: 10}
+    reproduced: false
   - says: With ten terms, FB-LAR has a lower test error than backward elimination
     metric: one_step_mse
     lower: FB-LAR
@@ -88,6 +89,7 @@ claims:
     lower: FB-LAR
     than: OMP
     where: {identifiers.*.terms: auto}
+    reproduced: false
   - says: By BIC, FB-LAR needs fewer terms than backward elimination
     metric: size
     lower: FB-LAR

@@ -2,7 +2,7 @@
 # The abrupt change is our reconstruction of the paper's third situation.
 title: "RS-RLS: a sigmoidal plant that changes abruptly"
 seed: 1
-runs: 2000  # assumed
+runs: 6000  # assumed
 samples: 2000  # assumed
 plant: {kind: sigmoid_fir, taps: 10, gain: 1.5, drift: {kind: abrupt, at: 1000}}  # assumed
 input: {kind: ar1, pole: 0.8}  # assumed

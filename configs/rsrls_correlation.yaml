@@ -22,7 +22,7 @@ identifiers:  # assumed: the excerpt gives no settings, so every method is tuned
   NLMS:
     kind: nlms
     output: tanh
-    tune: &normalised {step: {low: 0.01, high: 100}, regularization: {low: 1e-3, high: 1000}}
+    tune: &normalised {step: {low: 0.01, high: 30}, regularization: {low: 1e-3, high: 1e5}}
   APA 10: {kind: apa, output: tanh, order: 10, tune: *normalised}  # as many samples at once as there are taps
 claims:
   - says: At input poles from 0 to 0.95, RS-RLS converges sooner than exact NL-RLS
@@ -50,6 +50,7 @@ claims:
     lower: RS-RLS
     than: Linearised NL-RLS
     where: {tuning.metric: steady_emse}
+    reproduced: false
   - says: At input poles from 0 to 0.95, RS-RLS ends with a lower error than the gradient methods
     metric: steady_emse
     lower: RS-RLS

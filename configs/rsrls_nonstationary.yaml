@@ -49,10 +49,12 @@ claims:
     metric: steady_emse
     lower: RS-RLS
     than: Linearised NL-RLS
+    reproduced: false
   - says: Tuned to follow a drift, RS-RLS ends with a lower error than the gradient methods
     metric: steady_emse
     lower: RS-RLS
     than: [LMS, NLMS, APA 4, APA 10]
+    reproduced: false
   - says: RS-RLS costs the same order of time as RLS, taken as under three times as much
     metric: seconds_per_sample
     lower: RS-RLS

@@ -14,7 +14,7 @@ tuning: {runs: 128}  # rare bad runs rule the early error, so tuning needs many
 identifiers:  # assumed: the excerpt gives no settings, so every method is tuned on its own runs
   RS-RLS:
     kind: rs_rls
-    tune: &rls {forgetting: {low: 0.3, high: 1}, regularization: {low: 1e-4, high: 100}}
+    tune: &rls {forgetting: {low: 0.3, high: 1}, regularization: {low: 1e-8, high: 1e4}}
   Exact NL-RLS: {kind: inverse_rls, tune: *rls}  # inverts the tanh: the reading that fits the excerpt
   Linearised NL-RLS: {kind: nl_rls, tune: *rls}  # expands the tanh: the other reading
   Iterated RLS: {kind: iterated_rls, tune: *rls}  # ours
@@ -22,8 +22,12 @@ identifiers:  # assumed: the excerpt gives no settings, so every method is tuned
   NLMS:
     kind: nlms
     output: tanh
-    tune: &normalised {step: {low: 0.01, high: 100}, regularization: {low: 1e-3, high: 1000}}
-  APA 10: {kind: apa, output: tanh, order: 10, tune: *normalised}  # as many samples at once as there are taps
+    tune: {step: {low: 0.01, high: 30}, regularization: {low: 1e-3, high: 1e5}}
+  APA 10:  # as many samples at once as there are taps
+    kind: apa
+    output: tanh
+    order: 10
+    tune: {step: {low: 0.01, high: 100}, regularization: {low: 1e-3, high: 1000}}
 claims:
   - says: At 30 and 50 dB, RS-RLS converges sooner than exact NL-RLS
     metric: transient_emse
@@ -50,6 +54,7 @@ claims:
     lower: RS-RLS
     than: Linearised NL-RLS
     where: {tuning.metric: steady_emse, noise.snr_db: [30, 50]}
+    reproduced: false
   - says: At 30 and 50 dB, RS-RLS ends with a lower error than the gradient methods
     metric: steady_emse
     lower: RS-RLS
@@ -65,23 +70,28 @@ claims:
     lower: RS-RLS
     than: Linearised NL-RLS
     where: {tuning.metric: transient_emse, noise.snr_db: [10, 20]}
+    reproduced: false
   - says: At 10 and 20 dB, RS-RLS converges sooner than the gradient methods
     metric: transient_emse
     lower: RS-RLS
     than: [LMS, NLMS, APA 10]
     where: {tuning.metric: transient_emse, noise.snr_db: [10, 20]}
+    reproduced: false
   - says: At 10 and 20 dB, RS-RLS ends with a lower error than exact NL-RLS
     metric: steady_emse
     lower: RS-RLS
     than: Exact NL-RLS
     where: {tuning.metric: steady_emse, noise.snr_db: [10, 20]}
+    reproduced: false
   - says: At 10 and 20 dB, RS-RLS ends with a lower error than linearised NL-RLS
     metric: steady_emse
     lower: RS-RLS
     than: Linearised NL-RLS
     where: {tuning.metric: steady_emse, noise.snr_db: [10, 20]}
+    reproduced: false
   - says: At 10 and 20 dB, RS-RLS ends with a lower error than the gradient methods
     metric: steady_emse
     lower: RS-RLS
     than: [LMS, NLMS, APA 10]
     where: {tuning.metric: steady_emse, noise.snr_db: [10, 20]}
+    reproduced: false

@@ -42,7 +42,9 @@ sweep:
     - {name: switching FIR, plant: {kind: sigmoid_fir, drift: abrupt}, input: {kind: ar1, pole: 0.8}, <<: *online}
     - {name: time-varying, plant: time_varying, input: uniform, <<: *online}
   noise.snr_db: [20, 40]
-claims:  # these sum up the results; they were written after them
+figures: {columns: [one_step_emse]}
+# These claims sum up the results, and were written after them.
+claims:
   - says: For a filter behind a saturation, fixed or changing, choose the RLS filters
     metric: one_step_emse
     statistic: median

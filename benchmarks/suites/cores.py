@@ -21,5 +21,7 @@ def measure() -> Iterator[Row]:
         small, one, two = run("small", 2000, 2), run("one", 20_000, 1), run("two", 20_000, 2)
         same = Results(f"{out}/one/{CONFIG.stem}").curves.equals(Results(f"{out}/two/{CONFIG.stem}").curves)
     check = "curves are identical" if same else "CURVES DIFFER"
-    yield Row("Eight filters on a drifting plant, 20,000 runs, two cores", "one core", two.seconds, one.seconds, 1.7, check)
+    yield Row(
+        "Eight filters on a drifting plant, 20,000 runs, two cores", "one core", two.seconds, one.seconds, 1.7, check
+    )
     yield Row("The same: peak memory", "2,000 runs", two.megabytes, small.megabytes, 1 / 1.3, "", "MB")

@@ -91,7 +91,9 @@ def whole_command(name: str = "drifting_plant") -> Row:
         levels = json.loads(python(*theirs).output)
     gap = max(abs(10 * np.log10(ours[label] / level)) for label, level in levels.items())
     check = f"steady EMSE within {gap:.1f} dB, on other random data"
-    return Row("`sysid run`: eight filters tuned on a drifting plant, warm", named("jax", "script, warm"), *times, 2, check)
+    return Row(
+        "`sysid run`: eight filters tuned on a drifting plant, warm", named("jax", "script, warm"), *times, 2, check
+    )
 
 
 def write_config(folder: str, kind: str, taps: int, runs: int, samples: int = 3000) -> Path:
