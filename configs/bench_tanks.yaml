@@ -53,7 +53,7 @@ claims:
     metric: free_run_mse
     lower: Neural network
     than: Linear ARX
-    reproduced: false  # what one validation slice picks does not carry over to the test record
+    reproduced: false  # its random starts differ more than it does from the linear model
   - says: The evolving model simulates it better than a linear model
     metric: free_run_mse
     lower: Evolving TS
