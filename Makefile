@@ -3,7 +3,7 @@ BIN := .venv/bin
 PEERS := .venv-bench/bin
 CONFIGS := $(wildcard configs/*.yaml)
 
-.PHONY: demo setup test lint test-slow smoke papers docs docs-check bench records parity clean
+.PHONY: demo setup test lint test-slow smoke papers docs docs-check bench records plant-tests parity clean
 
 demo: setup  ## Run and plot the headline experiment
 	$(BIN)/sysid run configs/rsrls_nonstationary.yaml
@@ -44,6 +44,9 @@ bench: .venv-bench/installed  ## Speed beside other tools; ONLY=filters picks on
 
 records: setup  ## The default fit on each public record, beside the best published figure; ONLY=silverbox picks one
 	$(BIN)/python -m benchmarks.records $(ONLY)
+
+plant-tests: setup  ## The default fit on simulated plant tests; SEED=2 draws others, and ONLY="3 17" picks cases
+	$(BIN)/python -m benchmarks.plant_tests $(ONLY) $(if $(SEED),--seed $(SEED))
 
 parity: .venv-bench/installed  ## The tests that compare results with other tools
 	$(PEERS)/pytest -q -m peers tests/peers

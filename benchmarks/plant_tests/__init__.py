@@ -1,0 +1,1 @@
+"""The default `fit` on simulated plant tests, beside a process model fitted with SciPy. Run `make plant-tests`."""
