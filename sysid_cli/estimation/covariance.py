@@ -33,7 +33,8 @@ def covariance(error: PredictionError, weights: Array) -> Array:
             scatter += factor**2 * (scores.T @ scores)
     if not np.isfinite(curvature + scatter).all():
         return np.full((size, size), np.nan)
-    units = np.sqrt(curvature.diagonal()) + 1e-300  # so that the rank does not depend on the weights' units
+    units = np.sqrt(curvature.diagonal())  # so that the rank does not depend on the weights' units
+    units[units < 1e-100] = 1.0
     inverse = np.linalg.pinv(curvature / units / units[:, None], hermitian=True) / units / units[:, None]
     return np.asarray(inverse @ scatter @ inverse * len(error) / max(len(error) - size, 1))
 
