@@ -74,6 +74,8 @@ def choose(race: Race, most: int) -> Ensemble:
         if clearly_beats(richer, held, race) or (halves and richer.error <= held.error * (1 + TIE)):
             held = richer
     black_box = best_ensemble(race, most) if race.folds.held_out else held
+    if all(entry.candidate.family in LINEAR for entry in black_box.entries):  # their median has nothing more to offer
+        black_box = ensemble_of(black_box.entries[:1], race)
     return black_box if clearly_beats(black_box, held, race) else held
 
 

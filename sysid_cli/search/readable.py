@@ -8,7 +8,7 @@ import numpy as np
 
 from sysid_cli.core.errors import Diverged, InputError
 from sysid_cli.core.interfaces import System
-from sysid_cli.core.lags import Column, Regressors, regressions
+from sysid_cli.core.lags import Column, Regression, regressions
 from sysid_cli.core.record import Array, Record
 from sysid_cli.core.rollout import sane_range, simulate
 from sysid_cli.estimation.training import Training
@@ -19,12 +19,14 @@ from sysid_cli.identifiers.sparse._refinement import narx_of, refined
 from sysid_cli.identifiers.sparse._selector import PoolIdentifier
 from sysid_cli.identifiers.sparse.two_stage import TwoStage
 from sysid_cli.search.folds import STRAY, error_units, excerpt
+from sysid_cli.search.survey.structure import window
 from sysid_cli.search.trials import Candidate, without_gaps
 
-MOST_TERMS = 10  # for each output
+MOST_TERMS, MOST_ORDER = 10, 4  # for each output
 CLEAR = 4.0  # a constant within so many standard errors of zero is left out
 LOST = 1000.0  # the contribution of a term without which the run diverges
 CLOSE = 0.005  # of the output's spread: an equation that follows its process model so well needs no more terms
+SETTLING = 5000  # rows in which a noise model forgets the start
 TEACHING_HOLDS, WEIGHED_ROWS = 30, 3000
 
 
@@ -51,31 +53,14 @@ def from_process(process: System, record: Record, horizon: int | None, is_linear
 
     The record itself may hold a single step, and could not show the terms.
     """
-    rng, firsts = (
-        np.random.default_rng(0),
-        {c.signal: c.lag for c in sorted(process.columns, reverse=True) if c.role == "input"},
-    )
-    order = min(process.order // len(process.outputs), 4)
-    lags = Regressors(
-        y=list(range(1, order + 1)), u={name: list(range(lag + 1, lag + order + 2)) for name, lag in firsts.items()}
-    )
-    reach, hold = max(firsts.values()) + 10, int(np.clip(len(record) // 15, 10, 300))
-    holds = rng.integers(1, 2 * hold, (len(firsts), 4 * TEACHING_HOLDS))
-    length = reach + TEACHING_HOLDS * hold
-    inputs = {
-        name: np.resize(
-            np.repeat(
-                rng.choice(np.linspace(np.nanmin(record.inputs[name]), np.nanmax(record.inputs[name])), len(each)), each
-            ),
-            length,
-        )
-        for name, each in zip(firsts, holds, strict=True)
-    }
-    lesson = Record(np.tile(np.nanmean(record.y, axis=0), (length, 1)), inputs, record.outputs)
-    y, diverged_at = simulate(process, lesson, range(reach, length), None, sane_range(record.y, 1e9))
-    lesson = replace(lesson, y=y).tail(reach + length // 10)
-    if diverged_at is not None:
+    columns = sorted((column for column in process.columns if column.role == "input"), reverse=True)
+    firsts = {column.signal: column.lag + 1 for column in columns}
+    if (lesson := _lesson(process, record, firsts)) is None:
         return None
+    for order in range(1, min(process.order // len(process.outputs), MOST_ORDER) + 1):
+        lags = window(lesson, order, firsts)
+        if is_linear and all(map(_is_exact, regressions(lesson, lags.columns(lesson)))):
+            break
     basis = {"kind": "polynomial", "degree": 1 if is_linear else 3 if order * (len(firsts) + 1) < 10 else 2}
     selector = TwoStage.model_validate({"basis": basis, "max_terms": MOST_TERMS, "refine": "free", "refine_epochs": 8})
     paths, best, lowest = [selector.path(rows) for rows in regressions(lesson, lags.columns(lesson))], None, np.inf
@@ -92,6 +77,25 @@ def from_process(process: System, record: Record, horizon: int | None, is_linear
     if best is None:
         return None
     return _member(selector, best, record, horizon, "the process model as a difference equation")
+
+
+def _lesson(process: System, record: Record, firsts: dict[str, int]) -> Record | None:
+    """The process model's run under random steps, unless it diverges."""
+    rng, reach, hold = np.random.default_rng(0), max(firsts.values()) + 10, int(np.clip(len(record) // 15, 10, 300))
+    inputs, length = {}, reach + SETTLING + TEACHING_HOLDS * hold
+    for name in firsts:
+        levels = rng.uniform(np.nanmin(record.inputs[name]), np.nanmax(record.inputs[name]), 4 * TEACHING_HOLDS)
+        inputs[name] = np.resize(np.repeat(levels, rng.integers(1, 2 * hold, len(levels))), length)
+        inputs[name][: reach + SETTLING] = np.nanmean(record.inputs[name])
+    lesson = Record(np.tile(np.nanmean(record.y, axis=0), (length, 1)), inputs, record.outputs)
+    y, diverged_at = simulate(process, lesson, range(reach, length), None, sane_range(record.y, 1e9))
+    return replace(lesson, y=y).tail(SETTLING) if diverged_at is None else None
+
+
+def _is_exact(rows: Regression) -> bool:
+    x, y = rows.x - rows.x.mean(axis=0), rows.y - rows.y.mean()
+    x /= np.linalg.norm(x, axis=0) + 1e-300
+    return bool(np.std(y - x @ np.linalg.lstsq(x, y, rcond=None)[0]) < 1e-7 * np.std(y))
 
 
 def _fitted(identifier: PoolIdentifier, columns: tuple[Column, ...], record: Record) -> list[SparseModel]:

@@ -52,7 +52,7 @@ class Selection:
             draft = self._best(draft, self._neighbours(draft, index, richer=False))
             if self.may_drop and len(draft.forms) > 1:
                 draft = self._best(draft, [draft.with_form(index, None, {})])
-        return draft
+        return self._unless_chance(draft) if self.may_drop and self.noise is None and draft.forms else draft
 
     def curved(self, draft: Draft, levels: dict[int, int], by_output: bool) -> Draft:
         """`levels` counts each input's. `by_output` allows what depends on the output."""
@@ -78,6 +78,13 @@ class Selection:
         best = self._grown(best, terms, _any)
         # One term can gain this much by chance, among the dozens that were tried.
         return best if best.score < draft.score - math.log(len(self.data.record)) else draft
+
+    def _unless_chance(self, draft: Draft) -> Draft:
+        """The best of all dead times, lags and forms gains more on unrelated series than its weights cost."""
+        bare = Draft({}, {LEVEL: 0.0}, True)
+        tries = [with_fresh_noise(bare, self.data, order) for order in {1, max(draft.noise_order, 1)}]
+        alone = self._best(replace(bare, score=math.inf), tries)
+        return draft if draft.score < alone.score - 2 * math.log(len(self.data.record)) else alone
 
     def _grown(self, draft: Draft, terms: Callable[[Draft], Iterator[Term]], allows: Callable[[Key], bool]) -> Draft:
         while len(draft.curve_keys) < MOST_CURVE_TERMS:

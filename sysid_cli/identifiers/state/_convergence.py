@@ -24,7 +24,8 @@ RUN = 2000  # rows of each run in a sample of a long record
 # each run are not scored: so many, or a tenth of a short run.
 BURN_IN = 100
 REACH = 0.5  # a polynomial unit goes on as a straight line, so many spans beyond the arguments that it has had
-STRESS, BLOWN_UP, PENALTY = 2.0, 50.0, 1.5  # the inputs' factor; the outputs' standard deviations; the error's factor
+HOLD = 400  # rows for which the stressed inputs stay at each extreme
+STRESS, BLOWN_UP, PENALTY = 2.0, 50.0, 10.0  # the inputs' factor; the outputs' standard deviations; the error's factor
 
 
 def epoch_work(shape: Shape, rows: int) -> float:
@@ -54,14 +55,20 @@ def error_on(system: StateSystem, runs: Runs) -> float:
     return float(np.sqrt(np.square(errors).sum(axis=0) / np.maximum(runs.scored.sum(axis=0), 1)).mean())
 
 
-def cautious_error(system: StateSystem, runs: Runs) -> float:
-    """`error_on`, with a penalty for units that would make the run blow up under larger inputs."""
-    error, x = error_on(system, runs), runs.x.copy()
-    if not system.shape.units:
-        return error
-    x[:, system.inputs] += (STRESS - 1) * (x[:, system.inputs] - system.x_shift[system.inputs])
+def cautious_error(system: StateSystem, runs: Runs, *others: Runs) -> float:
+    """`error_on`, with a penalty for units that would make any of the runs blow up."""
+    fragile = system.shape.units and any(_blows_up(system, each) for each in (runs, *others))
+    return error_on(system, runs) * (PENALTY if fragile else 1.0)
+
+
+def _blows_up(system: StateSystem, runs: Runs) -> bool:
+    """Under larger inputs, first held at each extreme and then moving."""
+    x = runs.x.copy()
+    inputs, held = x[:, system.inputs], min(len(x) // 4, HOLD)
+    inputs[:held], inputs[held : 2 * held] = np.nanmax(inputs, axis=0), np.nanmin(inputs, axis=0)
+    x[:, system.inputs] = inputs + (STRESS - 1) * (inputs - system.x_shift[system.inputs])
     stressed = Rollout(system, replace(runs, x=x), sane_range(runs.y)).predictions()
-    return error * (PENALTY if (np.abs(stressed - system.y_shift) > BLOWN_UP * system.y_scale).any() else 1.0)
+    return bool((np.abs(stressed - system.y_shift) > BLOWN_UP * system.y_scale).any())
 
 
 def states_on(system: StateSystem, runs: Runs) -> tuple[Array, Array]:

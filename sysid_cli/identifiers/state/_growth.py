@@ -146,7 +146,7 @@ class Growth:
         return self._scored(self.trainer.train(system, sample, epochs, STEP_TOLERANCE))
 
     def _scored(self, system: StateSystem) -> Scored:
-        return Scored(system, cautious_error(system, self.held_out))
+        return Scored(system, cautious_error(system, self.held_out, self.learnt[:FIRST_SAMPLE]))
 
 
 def _lowest(fits: list[Scored]) -> Scored:

@@ -63,7 +63,8 @@ def _on_the_choice(findings: Findings) -> Iterator[str]:
             if findings.is_requested
             else ranked[0].fault or f"{unclear}, and the saved one is simpler"
         )
-        yield f"The lowest error is that of '{ranked[0].candidate.label}'. It was not saved: {reason}."
+        label, size = ranked[0].candidate.label, ranked[0].size
+        yield f"The lowest error is that of '{label}' with {size} parameters. It was not saved: {reason}."
     if race.refuted is False:
         yield "Nothing in the inputs or the past outputs explains the errors that are left, so the search ended early."
     elif (
