@@ -95,6 +95,16 @@ def test_each_input_gets_its_own_form_and_one_without_effect_is_left_out():
     assert "no effect of 'w' on 'a'" in system.remark
 
 
+@pytest.mark.parametrize("seed", [0, 13, 21])
+def test_a_short_dead_time_recovers_after_other_inputs_have_pushed_it_below_zero(seed):
+    rng = np.random.default_rng(seed)
+    inputs = {name: np.repeat(rng.standard_normal(15), 100) for name in "uvw"}
+    channels = zip(inputs.values(), (1, 0.7, 1.4), (30, 37, 25), (2.4, 10, 15), strict=True)
+    y = sum(response(u, [gain], [lag, 1], delay) for u, gain, lag, delay in channels)
+    found = estimates(Record(noisy(y, 0.002), inputs), order=1, noise=0, start="steady")
+    assert [found[f"dead_time_{name}"] for name in "uvw"] == pytest.approx([2.4, 10, 15], abs=0.5)
+
+
 def test_the_dead_time_is_found_when_input_and_noise_are_alike_in_colour():
     u, noise = lfilter([1], [1, -0.8], np.random.default_rng(0).uniform(-1, 1, (2, 1000)))
     found = estimates(Record(response(u, [2], [10, 1], 4.4) + 0.1 * noise, {"u": u}), order=1)

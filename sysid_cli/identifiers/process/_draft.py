@@ -21,6 +21,7 @@ NOISE = (("pole1", OUTPUT), ("zero1", OUTPUT), ("pole2", OUTPUT), ("zero2", OUTP
 LEVEL, RAMP = ("level", OUTPUT), ("ramp", OUTPUT)
 # Without a lower bound on times, a lag that is not there would be chased towards zero for ever.
 SHORTEST, LONGEST = math.log(0.03), math.log(1e8)
+EARLIEST = -0.5  # samples. A dead time may pass 0 by so much, so that training is smooth there.
 
 
 class Form(NamedTuple):
@@ -82,6 +83,12 @@ class Draft:
     def delay(self, index: int) -> float:
         form = self.forms[index]
         return self.weights["delay", index] * form.unit if form.dead_time is None else form.dead_time
+
+    def bounded(self) -> Self:
+        """The same model. A weight beyond its bound has no gradient, so no later training could bring it back."""
+        lowest = {("delay", index): EARLIEST / form.unit for index, form in self.forms.items()}
+        lowest |= {(name, index): SHORTEST for name in ("tau", "third") for index in self.forms}
+        return replace(self, weights={key: max(x, lowest.get(key, x)) for key, x in self.weights.items()})
 
     def adding(self, weights: dict[Key, float]) -> Self:
         return replace(self, weights=self.weights | weights, score=math.inf)

@@ -64,7 +64,7 @@ class Layout:
 
     def named(self, weights: Array) -> Draft:
         own = dict(zip(self.draft.weights, weights.tolist(), strict=False))
-        return replace(self.draft, weights=own, first_states=weights[len(own) :])
+        return replace(self.draft, weights=own, first_states=weights[len(own) :]).bounded()
 
     def lags(self, weights: Array) -> dict[int, int]:
         table, constants = self._channels

@@ -6,7 +6,7 @@ import numpy as np
 
 from sysid_cli.core.compilation import helper, inlined, kernel
 from sysid_cli.core.record import Array, Indices
-from sysid_cli.identifiers.process._draft import LONGEST, SHORTEST, Form
+from sysid_cli.identifiers.process._draft import EARLIEST, LONGEST, SHORTEST, Form
 
 # The columns of a table of channels, each of which is the path from one input.
 ORDER, INTEGRATOR, POLES, LAG, GAIN, TAU, ZETA, THIRD, ZERO, DELAY = range(10)
@@ -85,7 +85,7 @@ def fill(weights: Array, channels: Indices, constants: Array, shared: Indices, y
             damping = math.exp(zeta if own[POLES] == 0 else own[POLES] * math.log(math.cosh(zeta)))
             delay = w[own[DELAY]] * unit if own[DELAY] >= 0 else constants[c, DEAD_TIME]
             # The newer sample acts for the part of a step that the fraction of the dead time leaves it.
-            for newer, time in enumerate((1.0, 1 - min(max(delay - own[LAG], -0.5), 1.5))):
+            for newer, time in enumerate((1.0, 1 - min(max(delay - own[LAG], EARLIEST), 1.5))):
                 sample(own[ORDER], own[INTEGRATOR], unit, (tau, damping, third), time, work)
                 for i in range(size):
                     matrix[1 + first + i, tap] = work[0, i, size] / constants[c, HALF]

@@ -198,7 +198,7 @@ def _finer(draft: Draft, factor: int) -> Draft:
         for index, form in draft.forms.items()
     }
     longer = {key: x + math.log(factor) for key, x in draft.weights.items() if key[0] in ("tau", "third")}
-    return replace(draft.adding(longer), forms=forms)
+    return replace(draft.adding(longer), forms=forms).bounded()
 
 
 def _remark(part: Part) -> str:
