@@ -77,11 +77,7 @@ class PredictionError:
         own = weights[: self._size]
         system = self.system.with_theta(self.parametrisation.theta(own) if self.parametrisation else own)
         starts = weights[self._size :].reshape(len(self.runs.starts), -1) if self.estimates_starts else None
-        return Rollout(system, self.runs_at(weights), self.limits, starts)
-
-    def runs_at(self, weights: Array) -> Runs:
-        """For an error whose regressors depend on its weights."""
-        return self.runs
+        return Rollout(system, self.runs, self.limits, starts)
 
     def errors(self, weights: Array) -> Array:
         """Scaled, as rows × outputs, with 0 where there is none."""

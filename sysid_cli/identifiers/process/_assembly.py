@@ -12,7 +12,8 @@ from sysid_cli.core.system import Parameter, System
 from sysid_cli.identifiers.linear._system import LinearSystem
 from sysid_cli.identifiers.process._curved import CurvedSystem
 from sysid_cli.identifiers.process._draft import LEVEL, LONGEST, OUTPUT, RAMP, SHORTEST, Key
-from sysid_cli.identifiers.process._fitting import STEP, Layout, rollout_of
+from sysid_cli.identifiers.process._fitting import rollout_of
+from sysid_cli.identifiers.process._layout import STEP, Layout, moved
 from sysid_cli.identifiers.process._matrices import readouts
 
 PAST = 4  # outputs from which the first state is estimated
@@ -41,8 +42,8 @@ class Part(NamedTuple):
 
 def part_of(layout: Layout, covariance: Array) -> Part:
     draft, (output,), ranges = layout.draft, layout.data.record.outputs, layout.data.ranges
-    moved = _moved(layout)
-    matrices, order, taps = layout.matrices(moved), layout.linear.order, 2 * len(draft.forms)
+    batch = moved(layout.start)
+    matrices, order, taps = layout.matrices(batch), layout.linear.order, 2 * len(draft.forms)
     lags = np.repeat(list(layout.lags(layout.start).values()), 2).tolist()
     columns = [column._replace(lag=column.lag + lag) for column, lag in zip(layout.linear.columns, lags, strict=False)]
     columns += [*(Column(output, lag, "output") for lag in range(1, PAST + 1)), Column(output, 1, "error")]
@@ -53,7 +54,7 @@ def part_of(layout: Layout, covariance: Array) -> Part:
         matrices[:, -1, order], matrices[:, -1, -2] = 1.0 if draft.integrates else FADING, OBSERVER_GAIN
         matrices[:, 0] += matrices[:, -1]
     origin = np.r_[layout.linear.origin[:taps], [ranges.middle[-1]] * PAST, 0.0]
-    curves = np.array([layout.curves(each) for each in (moved if layout.is_curved else moved[:1])])
+    curves = layout.curves(batch if layout.is_curved else batch[:1])
     return Part(layout, covariance, columns, origin, matrices, curves, _start(layout))
 
 
@@ -76,7 +77,7 @@ def _start(layout: Layout) -> Array:
     if draft.integrates:  # it takes all of the level, however far that is from any in training
         state = next(
             first + readouts(form)[0]
-            for (first, *_), form in zip(layout.channels, draft.forms.values(), strict=True)
+            for (first, *_), form in zip(layout.structure.channels, draft.forms.values(), strict=True)
             if form.integrator
         )
         start[state] = features[0] / linear.matrix[0, state]
@@ -100,7 +101,7 @@ def assembled(parts: list[Part], step: float, note: str) -> System:
         places.append(np.ix_(np.r_[i, count + own_states], np.r_[own_states, states[-1] + own_taps]))
         matrix[places[-1]], free[places[-1]] = part.matrices[0], np.ptp(part.matrices, axis=0) > 0
         start[np.ix_(own_states, own_taps)] = part.start
-        channels.append(part.layout.channels + np.array([states[i], states[i], taps[i], i]))
+        channels.append(part.layout.structure.channels + np.array([states[i], states[i], taps[i], i]))
     columns, outputs = tuple(c for part in parts for c in part.columns), tuple(p.columns[-1].signal for p in parts)
     origin = np.concatenate([*(part.origin for part in parts), [part.origin[-2] for part in parts]])
     is_curved, curves = any(part.layout.is_curved for part in parts), _stacked([part.curves[0] for part in parts])
@@ -111,21 +112,17 @@ def assembled(parts: list[Part], step: float, note: str) -> System:
         by_weight[:, places[i][0], places[i][1]] = (part.matrices[1:] - part.matrices[0]) / STEP
         jacobian = by_weight[:, free]
         if is_curved:
-            moved = (
+            others = (
                 _stacked([own if j == i else other.curves[0] for j, other in enumerate(parts)])
                 for own in part.curves[1:]
             )
-            by_curves = np.array([(each - curves).ravel() / STEP for each in moved])
+            by_curves = np.array([(each - curves).ravel() / STEP for each in others])
             jacobian = np.hstack([jacobian, by_curves if len(by_curves) else np.zeros((len(jacobian), curves.size))])
         spread = spread + jacobian.T @ part.covariance @ jacobian
     estimates = tuple(each for part in parts for each in _parameters(part, step, count > 1))
     linear = LinearSystem.of(columns, outputs, matrix, free, origin)
     linear = replace(linear, start=start, theta_covariance=np.asarray(spread), estimates=estimates, note=note)
     return CurvedSystem(linear, curves, np.concatenate(channels)) if is_curved else linear
-
-
-def _moved(layout: Layout) -> Array:
-    return layout.start + STEP * np.eye(len(layout.start) + 1, len(layout.start), -1)
 
 
 def _stacked(curves: list[Array]) -> Array:
@@ -137,7 +134,7 @@ def _parameters(part: Part, step: float, several_outputs: bool) -> Iterator[Para
     """With standard errors by the delta method."""
     record = part.layout.data.record
     for name, index, values in _quantities(
-        part.layout, dict(zip(part.layout.draft.weights, _moved(part.layout).T, strict=True)), step
+        part.layout, dict(zip(part.layout.draft.weights, moved(part.layout.start).T, strict=True)), step
     ):
         owners = [
             *record.outputs * several_outputs,

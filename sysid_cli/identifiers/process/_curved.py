@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sysid_cli.core.compilation import inlined
+from sysid_cli.core.compilation import inlined, kernel
 from sysid_cli.core.lags import Column
 from sysid_cli.core.notation.expressions import held, standardised, sum_of
 from sysid_cli.core.record import Array, Indices
@@ -33,6 +33,22 @@ def bend(curve: Array, z: Any) -> Any:
         value, slope = value * inside + curve[power - 2], slope * inside + power * curve[power - 2]
     corners = curve[UPPER] * np.maximum(z - curve[UPPER_AT], 0.0) + curve[LOWER] * np.minimum(z - curve[LOWER_AT], 0.0)
     return curve[SHIFT] + inside * (inside * value + (z - inside) * slope) + corners
+
+
+@kernel
+def settle(batch: Array, inputs: Array, bent: Array) -> None:
+    """For each set of curves, shifts a channel's so that it adds nothing at the first of its `inputs`.
+
+    `bent` gets what the curve makes of the others, scaled and from that origin, as sets × values × channels.
+    """
+    for member in range(len(batch)):
+        for c in range(len(inputs)):
+            curve = batch[member, c]
+            origin = (inputs[c, 0] - curve[MIDDLE]) / curve[HALF]
+            curve[SHIFT] -= bend(curve, origin)
+            for k in range(bent.shape[1]):
+                z = (inputs[c, 1 + k] - curve[MIDDLE]) / curve[HALF]
+                bent[member, k, c] = z - origin + bend(curve, z)
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import numpy as np
 
 from sysid_cli.core.compilation import kernel
 from sysid_cli.core.record import Array
+from sysid_cli.identifiers.process._data import Data
 from sysid_cli.identifiers.process._draft import Form
-from sysid_cli.identifiers.process._fitting import Data
 from sysid_cli.identifiers.process._matrices import readouts, sample
 
 DAMPINGS = (0.15, 0.5, 1.2)

@@ -12,8 +12,9 @@ import numpy as np
 
 from sysid_cli.core.errors import Diverged
 from sysid_cli.identifiers.process._curved import CORNERS, POWERS, SPEEDS
+from sysid_cli.identifiers.process._data import Data
 from sysid_cli.identifiers.process._draft import LEVEL, NOISE, OUTPUT, RAMP, Draft, Form, Key
-from sysid_cli.identifiers.process._fitting import Data, DelayedError, fitted, simulated, with_fresh_noise
+from sysid_cli.identifiers.process._fitting import DelayedError, fitted, simulated, with_fresh_noise
 from sysid_cli.identifiers.process._scan import scan
 
 MOST_CURVE_TERMS = 12
@@ -97,8 +98,8 @@ class Selection:
     def _chosen(self, at_rest: bool) -> Draft:
         draft = Draft({}, {LEVEL: 0.0}, at_rest)
         if self.may_drop:
-            draft = fitted(with_fresh_noise(draft, self.data, 1), self.data)
-            draft = draft if self.noise != 0 else replace(draft.without(*NOISE), score=math.inf)
+            draft = with_fresh_noise(draft, self.data, int(self.noise != 0))
+            draft = fitted(draft, self.data) if self.noise != 0 else draft
         moving = [index for index in self.forms if np.ptp(self.data.inputs[index]) > 0]
         if len(moving) > 1:  # each input's form is clearer once the others are roughly explained
             for index in moving:
@@ -115,17 +116,18 @@ class Selection:
         best = draft if self.may_drop or index in draft.forms else replace(draft, score=math.inf)
         scores: dict[tuple[int, bool, bool], float] = {}
         for form in forms:
-            if scores.get(BUILDS_ON.get(form[:3], form[:3]), -math.inf) > best.score + 3 * math.log(len(target)):
+            near = best.score + 3 * math.log(len(target))
+            if scores.get(BUILDS_ON.get(form[:3], form[:3]), -math.inf) > near:
                 continue
             starts = [others.with_form(index, *start) for start in scan(form, index, self.data, target, longest)]
             starts = [with_fresh_noise(_ramped(start), self.data, order) for start in starts]
             tries = [min(starts, key=lambda start: fitted(start, self.data, 1).score)] if len(starts) > 1 else starts
             if index in best.forms and form.order > best.forms[index].order:
                 tries.append(_reformed(best, index, form))
-            found = self._best(replace(draft, score=math.inf), tries)
+            found = self._best(replace(draft, score=math.inf), tries, near)
             found = self._with_best_lag(found, index)
             if found.score < math.inf and found.integrates and RAMP not in found.weights:
-                found = self._best(found, [found.adding({RAMP: 0.0})])
+                found = self._best(found, [found.adding({RAMP: 0.0})], near)
             scores[form[:3]], best = found.score, min(best, found, key=_score)
             if index in best.forms and best is found:  # lags that a form lacks show as dead time, so it only shrinks
                 longest = best.delay(index) + 2 + min(best.forms[index].unit, len(target) / 10)
@@ -164,17 +166,15 @@ class Selection:
         """The two terms that promise the most, by the score test: what each explains beyond the weights so far."""
         if not terms:
             return []
-
-        def errors(each: Draft) -> np.ndarray:
-            error, weights = DelayedError.at(each, self.data)
-            return error.errors(weights)[:, 0]
-
         error, weights = DelayedError.at(draft, self.data)
         jacobian = np.vstack([factor * block[:, 0] for _, block, _, factor in error.blocks(weights)])
-        now, effects = errors(draft), []
-        for term in terms:
-            effects.append(now - errors(draft.adding(term | {next(iter(term)): 1e-4})))
-        columns = np.column_stack([now, *effects])
+        now, whole = error.errors(weights)[:, 0], draft.adding({key: 0.0 for term in terms for key in term})
+        (error, weights), keys = DelayedError.at(whole, self.data), list(whole.weights)
+        batch = np.tile(weights, (1 + len(terms), 1))
+        for row, term in zip(batch[1:], terms, strict=True):
+            row[[keys.index(key) for key in term]] = 1e-4, *list(term.values())[1:]
+        runs = np.hstack([each.predictions() for each in error.rollouts(batch)])
+        columns = np.column_stack([now, (runs[:, 1:] - runs[:, :1]) * error.runs.scored / error.scales])
         left = columns - jacobian @ np.linalg.lstsq(jacobian, columns, rcond=1e-7)[0]
         gains = (left[:, 0] @ left[:, 1:]) ** 2 / (
             np.square(left[:, 1:]).sum(axis=0) + 1e-6 * np.square(columns[:, 1:]).sum(axis=0) + 1e-300
@@ -203,10 +203,11 @@ class Selection:
                 if (name := CORNERS[at < 0]) not in used:
                     yield {(name, index): 0.0, (f"{name}_at", index): at}
 
-    def _best(self, draft: Draft, others: Iterable[Draft]) -> Draft:
+    def _best(self, draft: Draft, others: Iterable[Draft], rival: float = math.inf) -> Draft:
+        """Only a score below the draft's and the `rival` needs to be exact."""
         for other in others:
             try:
-                draft = min(draft, fitted(other, self.data), key=_score)
+                draft = min(draft, fitted(other, self.data, rival=min(draft.score, rival)), key=_score)
             except Diverged:
                 continue
         return draft

@@ -17,8 +17,10 @@ from sysid_cli.estimation.covariance import covariance
 from sysid_cli.identifiers.linear._system import LinearSystem
 from sysid_cli.identifiers.process._assembly import Part, assembled, part_of
 from sysid_cli.identifiers.process._curved import CurvedSystem
+from sysid_cli.identifiers.process._data import Data
 from sysid_cli.identifiers.process._draft import Draft, Form, Ranges
-from sysid_cli.identifiers.process._fitting import Data, Layout, train, with_fresh_noise
+from sysid_cli.identifiers.process._fitting import train, with_fresh_noise
+from sysid_cli.identifiers.process._layout import Layout
 from sysid_cli.identifiers.process._selection import Selection
 
 Auto = Literal["auto"]
