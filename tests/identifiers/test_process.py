@@ -95,8 +95,9 @@ def test_each_input_gets_its_own_form_and_one_without_effect_is_left_out():
     assert "no effect of 'w' on 'a'" in system.remark
 
 
-@pytest.mark.parametrize("seed", [0, 13, 21])
-def test_a_short_dead_time_recovers_after_other_inputs_have_pushed_it_below_zero(seed):
+@pytest.mark.parametrize("seed", [7, 13, 15, 21])
+def test_dead_times_are_found_when_inputs_step_together(seed):
+    """Before the other inputs are explained, one's dead time looks negative, or whole steps longer than it is."""
     rng = np.random.default_rng(seed)
     inputs = {name: np.repeat(rng.standard_normal(15), 100) for name in "uvw"}
     channels = zip(inputs.values(), (1, 0.7, 1.4), (30, 37, 25), (2.4, 10, 15), strict=True)

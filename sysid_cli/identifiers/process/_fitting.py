@@ -18,7 +18,8 @@ from sysid_cli.identifiers.process._layout import STEP, Layout, moved
 
 EPOCHS = 30
 ROUNDING = 1e-14  # a scaled MSE below which no model is better than another
-NEGLIGIBLE = 0.1  # a gain in score that is not worth a step: a parameter's price is ln N
+# Gains in score that are not worth a step, beside a parameter's price of ln N: in the last fit, and in the choice.
+NEGLIGIBLE, NEGLIGIBLE_IN_CHOICE = 0.1, 0.4
 HOPELESS = 0.03  # nor is one that closes so small a share of the gap to a rival
 BLOCK = 4096  # rows of the Jacobian, which is narrow
 
@@ -67,15 +68,16 @@ class DelayedError(PredictionError):
         yield slice(0, len(self.runs)), runs[0], np.moveaxis(runs[1:] - runs[0], 0, 2) / STEP
 
 
-def train(draft: Draft, data: Data, robust: float = 0.0, epochs: int = EPOCHS, rival: float = math.inf) -> Trained:
+def train(draft: Draft, data: Data, robust: float = 0.0, epochs: int = EPOCHS, rival: float | None = None) -> Trained:
     """Gives up early on a draft that is not on its way to the `rival` score."""
     error, start = DelayedError.at(draft, data)
     rows = len(error)
 
     def optimiser(error: PredictionError, weights: Array, mse: float, decay: Array) -> Iterator[tuple[Array, float]]:
         def precision(mse: float) -> float:
-            gap = _score(mse, rows, len(weights)) - rival
-            return -math.expm1(-max(NEGLIGIBLE, HOPELESS * gap) / rows)
+            if rival is None:
+                return NEGLIGIBLE / rows
+            return -math.expm1(-max(NEGLIGIBLE_IN_CHOICE, HOPELESS * (_score(mse, rows, len(weights)) - rival)) / rows)
 
         marquardt = LevenbergMarquardt(damping=1e-3 * min(mse, 1.0) + 1e-15, precision=precision(mse))  # starts close
         for step in marquardt(error, weights, mse, decay):

@@ -5,8 +5,9 @@ The criterion is of one-step errors under a noise model, so a drift is no eviden
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from sysid_cli.identifiers.process._fitting import DelayedError, fitted, simulat
 from sysid_cli.identifiers.process._scan import scan
 
 MOST_CURVE_TERMS = 12
+SHORT_DELAY = 20  # rows
 FIRST_TERMS = ("power2", "speed", "speed_by_output")
 CORNER_PLACES = (0.15, 0.3, 0.45, 0.6, 0.75, 0.9)  # quantiles of a signal
 # A form is tried only if one of these has come near the lead: the order, whether it has a zero, and an integrator.
@@ -41,6 +43,7 @@ class Selection:
     noise: int | None  # its order, if that is given
     at_rest: bool | None
     may_drop: bool  # an input whose effect cannot be shown
+    grown: dict[tuple[Any, ...], Draft] = field(default_factory=dict)  # paths often meet, and then end alike
 
     def linear(self) -> Draft:
         draft = self._chosen(self.at_rest is not False)
@@ -88,12 +91,13 @@ class Selection:
         return draft if draft.score < alone.score - 2 * math.log(len(self.data.record)) else alone
 
     def _grown(self, draft: Draft, terms: Callable[[Draft], Iterator[Term]], allows: Callable[[Key], bool]) -> Draft:
-        while len(draft.curve_keys) < MOST_CURVE_TERMS:
+        if len(draft.curve_keys) >= MOST_CURVE_TERMS:
+            return draft
+        if (key := (allows, frozenset(draft.weights), draft.score // 4)) not in self.grown:
             allowed = [term for term in terms(draft) if allows(next(iter(term)))]
-            if (richer := self._best(draft, self._promising(draft, allowed))) is draft:
-                break
-            draft = richer
-        return draft
+            richer = self._best(draft, self._promising(draft, allowed))
+            self.grown[key] = draft if richer is draft else self._grown(richer, terms, allows)
+        return min(draft, self.grown[key], key=_score)
 
     def _chosen(self, at_rest: bool) -> Draft:
         draft = Draft({}, {LEVEL: 0.0}, at_rest)
@@ -102,13 +106,25 @@ class Selection:
             draft = fitted(draft, self.data) if self.noise != 0 else draft
         moving = [index for index in self.forms if np.ptp(self.data.inputs[index]) > 0]
         if len(moving) > 1:  # each input's form is clearer once the others are roughly explained
-            for index in moving:
-                draft = self._best_form(draft, index, self.forms[index][:1])
+            draft = self._rough(draft, moving)
         for index in moving:
             draft = self._best_form(draft, index, self.forms[index])
         for index in list(draft.forms) if self.may_drop and len(draft.forms) > 1 else ():
             draft = self._best(draft, [draft.with_form(index, None, {})])
         return draft
+
+    def _rough(self, empty: Draft, moving: list[int]) -> Draft:
+        """One input at a time, or else all at once with short dead times.
+
+        Alone, an input can pass for others: by a long dead time if they move later, or by a long lag.
+        """
+        draft = together = empty
+        for index in moving:
+            draft = self._best_form(draft, index, self.forms[index][:1])
+            for start in scan(self.forms[index][0], index, self.data, self.data.record.y[:, 0], SHORT_DELAY)[-1:]:
+                together = together.with_form(index, *start)
+        together = with_fresh_noise(_ramped(together), self.data, 1 if self.noise is None else self.noise)
+        return self._best(draft, [together])
 
     def _best_form(self, draft: Draft, index: int, forms: list[Form]) -> Draft:
         others, order = draft.with_form(index, None, {}), 1 if self.noise is None else self.noise
@@ -121,7 +137,7 @@ class Selection:
                 continue
             starts = [others.with_form(index, *start) for start in scan(form, index, self.data, target, longest)]
             starts = [with_fresh_noise(_ramped(start), self.data, order) for start in starts]
-            tries = [min(starts, key=lambda start: fitted(start, self.data, 1).score)] if len(starts) > 1 else starts
+            tries = [min((fitted(each, self.data, 1) for each in starts), key=_score)] if len(starts) > 1 else starts
             if index in best.forms and form.order > best.forms[index].order:
                 tries.append(_reformed(best, index, form))
             found = self._best(replace(draft, score=math.inf), tries, near)
