@@ -24,6 +24,7 @@ SHORTEST_HOLD, LONGEST_HOLD, MOST_PROBED = 200, 2000, 6
 # A response runs away if it is this many times the linear one plus the output's span. At twice the amplitude it
 # must also be that many times its own, since a curve may rightly end steep.
 RUNAWAY, STEEP = 2.0, 5.0
+WEAK, LOOSER = 0.5, 6.0  # a linear model with such an NDEI, as of a rectifier, says little of a response's size
 MATTERS, IGNORED = 0.2, 0.1  # shares of the span that the linear response exceeds, and of it that this one lacks
 
 
@@ -74,7 +75,9 @@ def fault_of(system: System, linear: System, record: Record) -> str | None:
         int(np.clip(len(record) // 2, SHORTEST_HOLD, LONGEST_HOLD)) + reach,
         np.ptp(sane_range(record.y, 0.0), axis=0),
     )
-    names = list(record.inputs)[:MOST_PROBED]
+    errors = simulate(linear, record, range(len(record))).y - record.y
+    is_weak = ~(np.nanstd(errors, axis=0) < WEAK * np.nanstd(record.y, axis=0))
+    names, runaway = list(record.inputs)[:MOST_PROBED], RUNAWAY * np.where(is_weak, LOOSER, 1.0)
     for moved in [*([name] for name in names), *[list(record.inputs)] * (len(names) > 1)]:
         within = np.zeros(len(spans))
         for amplitude in AMPLITUDES:
@@ -85,12 +88,12 @@ def fault_of(system: System, linear: System, record: Record) -> str | None:
             if expected.diverged_at is not None:
                 continue
             ours, theirs = (np.ptp(each.y[hold - 1 :], axis=0) for each in (own, expected))
-            if own.diverged_at is not None or (ours > np.maximum(RUNAWAY * (theirs + spans), STEEP * within)).any():
+            if own.diverged_at is not None or (ours > np.maximum(runaway * (theirs + spans), STEEP * within)).any():
                 return "it runs away when " + ("an input is held" if amplitude == 1 else "an input passes its range")
             if (
                 amplitude == 1
                 and len(moved) == 1
-                and ((theirs > MATTERS * spans) & (ours < IGNORED * np.minimum(theirs, spans))).any()
+                and (~is_weak & (theirs > MATTERS * spans) & (ours < IGNORED * np.minimum(theirs, spans))).any()
             ):
                 return f"it ignores '{moved[0]}'"
             within = ours

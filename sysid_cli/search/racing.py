@@ -42,7 +42,7 @@ class Race:
     workers: Executor
     advance: Callable[[float], object]  # is told each share of a stage that is done
     entries: list[Entry] = field(default_factory=list)
-    refuted: bool | None = None  # whether the data refuted the leader, when that was last tested
+    unrefuted: Entry | None = None  # the leader that ended the search, since nothing explained its errors
     _fits: dict[tuple[str, int], Fitted | None] = field(default_factory=dict)
 
     def finishers(self, *families: Family) -> list[Entry]:

@@ -126,8 +126,9 @@ def _is_explained(known: Context) -> bool:
     if doubted and survey.has_folds and fitted.rmse > SURE_NDEI * fitted.spread and not survey.horizon:
         return False
     starts = {name: max(survey.starts.get(name, 0) - 1, int(survey.feedback)) for name in known.record.inputs}
-    race.refuted = race.workers.submit(is_refuted, errors, known.record, starts).result()
-    return not race.refuted
+    if not race.workers.submit(is_refuted, errors, known.record, starts).result():
+        race.unrefuted = leader
+    return race.unrefuted is not None
 
 
 def _check(record: Record) -> None:

@@ -40,7 +40,7 @@ def test_a_file_gives_exactly_the_plants_terms_and_the_baselines(fitted):
     errors = {row["model"]: row["rmse"] for row in model.about["leaderboard"] if "baseline" in row["role"]}
     assert 5 * model.about["rmse"] < errors["ARX"] < errors["mean"] < errors["persistence"]
     assert not any("distrust" in note or "left out" in note for note in model.about["notes"])
-    assert (folder / "report.html").read_text().count("<img") == 3
+    assert (folder / "report.html").read_text().count("<img") == len(list(folder.glob("figures/*.png"))) >= 4
 
 
 def test_the_saved_config_repeats_the_fit_and_another_model_is_set_aside(fitted):

@@ -9,6 +9,7 @@ from support import plant_p
 from sysid_cli import fit
 from sysid_cli.core.record import Record
 from sysid_cli.search.settings import Settings
+from sysid_cli.search.survey.cleaning import find_outliers
 from sysid_cli.search.survey.survey import surveyed
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*range")
@@ -103,6 +104,14 @@ def test_a_nuisance_is_named_and_leaves_the_gain_unharmed(nuisance):
     up, down = (run(model, 10.0, u=np.full(100, level))[-1] for level in (0.5, -0.5))
     assert up - down == pytest.approx(1.0, abs=0.02)
     assert says(model, "drifts by" if nuisance == "drift" else ", ".join(map(str, rows)))
+
+
+def test_a_frozen_sensor_is_left_out_and_a_saturated_one_is_not():
+    u = steps(800, 20)
+    y = lag(u, 0.9) + noise(800)
+    assert not find_outliers(Record(np.minimum(y, 0.2), {"u": u})).any()
+    y[300:390] = y[299]
+    assert np.flatnonzero(find_outliers(Record(y, {"u": u}))).tolist() == list(range(300, 390))
 
 
 @pytest.mark.parametrize("others", [0, 2])

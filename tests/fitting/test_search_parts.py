@@ -28,7 +28,7 @@ def test_nothing_of_a_folds_outputs_reaches_the_model_that_predicts_it(fold, kin
     record, trial = plant_p(400), single(Family.ARX, kind, P_LAGS, 4, 1.0, kind=kind)
     folds, spoilt = folds_of(record), replace(record, y=record.y.copy())
     spoilt.y[folds.scored[fold]] *= -0.7
-    assert np.isnan(folds.training(fold).y[folds.scored[fold]]).all()
+    assert not np.isin(folds.measured(fold), folds.training(fold).y).any()
     [[clean], [dirty]] = (validate(trial, folds_of(each), fold, 1) for each in (record, spoilt))
     np.testing.assert_array_equal(clean.predictions, dirty.predictions)
 

@@ -100,7 +100,8 @@ def fill(weights: Array, channels: Indices, constants: Array, shared: Indices, y
                 matrix[1 + main, -1], ramp = w[ramp] / unit, -1
             first += size
         # Reflection coefficients keep the roots of both of the noise's polynomials within the unit circle.
-        pole, zero = (math.tanh(w[shared[4]]), math.tanh(w[shared[5]])) if order - first == 2 else (0.0, 0.0)
+        # Two zeros near it would make the predictor's errors grow, so their product is held lower.
+        pole, zero = (math.tanh(w[shared[4]]), 0.8 * math.tanh(w[shared[5]])) if order - first == 2 else (0.0, 0.0)
         for i in range(order - first):
             a, b = (pole, zero) if i else (math.tanh(w[shared[2]]) * (1 - pole), math.tanh(w[shared[3]]) * (1 - zero))
             matrix[1 + first + i, first], matrix[1 + first + i, -2] = a, (a - b) / y_half

@@ -71,6 +71,17 @@ class Selection:
             return draft
         # One curve can imitate another, and a path that begins with the wrong one seldom leaves it.
         begun = [self._grown(start, terms, first) for start, first in zip((seeded, plain, plain), PATHS, strict=True)]
+        # Either corner of a dead band alone explains little.
+        bands = [
+            {
+                (name + end, index): value
+                for name, at in zip(CORNERS, (0.2, -0.2), strict=True)
+                for end, value in (("", 0.0), ("_at", at))
+            }
+            for index in draft.forms
+            if levels[index] > 4
+        ]
+        begun.append(self._best(plain, map(plain.adding, bands)))
         best = min((self._grown(each, terms, _any) for each in sorted(begun, key=_score)[:2]), key=_score)
         for key in best.curve_keys:
             if not key[0].endswith("_at"):

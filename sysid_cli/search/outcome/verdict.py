@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sysid_cli.core.record import Indices, Record
+from sysid_cli.core.rollout import simulate
 from sysid_cli.data.excitation import count_moves, moves
 from sysid_cli.identifiers.physical._model import PhysicalModel
 from sysid_cli.identifiers.process._scan import reach
@@ -65,10 +66,10 @@ def _on_the_choice(findings: Findings) -> Iterator[str]:
         )
         label, size = ranked[0].candidate.label, ranked[0].size
         yield f"The lowest error is that of '{label}' with {size} parameters. It was not saved: {reason}."
-    if race.refuted is False:
+    if _is_unrefuted(findings):
         yield "Nothing in the inputs or the past outputs explains the errors that are left, so the search ended early."
     elif (
-        not findings.is_requested
+        not (findings.is_requested or ranked[0].fault)
         and all(entry.candidate.family in LINEAR for entry in saved.entries)
         and race.folds.held_out
     ):
@@ -106,7 +107,7 @@ def _on_the_model(findings: Findings) -> Iterator[str]:
     estimates = {name: (value, error) for name, value, error in members[0].system.parameters() * (len(members) == 1)}
     for name, (value, error) in estimates.items():
         if name.endswith("corner") or "corner_" in name:
-            yield f"The curve has a corner, such as a saturation, at {name.replace('_', ' ')} = {value:.4g}."
+            yield f"The static curve bends, as at a saturation or a dead band: {name.replace('_', ' ')} = {value:.4g}."
         if name.startswith("gain") and (
             error > LOOSE_GAIN * abs(value)
             or _is_unsettled(findings, estimates.get(name.replace("gain", "time_constant", 1)))
@@ -115,15 +116,20 @@ def _on_the_model(findings: Findings) -> Iterator[str]:
                 f"The {name.replace('_', ' of ', 1)} is not pinned down: {value:.3g} ± {2 * error:.2g}. "
                 "The test was too short or too weak for the output to settle clearly. Hold a larger step for longer."
             )
-    if (
-        findings.race.refuted is False
-        and (fitted := findings.race.fitted(findings.ensemble.entries[0].candidate, record))
-        and not survey.horizon
-    ):
-        for name, y, errors in zip(record.outputs, record.y.T, (record.y - fitted.predictions).T, strict=True):
+    if _is_unrefuted(findings) and len(members) == 1 and not survey.horizon:
+        run = simulate(members[0].system, record, range(len(record))).y
+        for name, y, errors in zip(record.outputs, record.y.T, (record.y - run).T, strict=True):
             slow = np.nanvar(errors) - np.nanvar(whitened(errors, record.ages()))
             if slow > max(0.5 * np.nanvar(errors), (DRIFT / 3 * (np.nanmax(y) - np.nanmin(y))) ** 2):
-                yield f"'{name}' drifts by about ±{2 * slow**0.5:.2g}, with no cause in the inputs."
+                yield (
+                    f"'{name}' drifts by about ±{2 * slow**0.5:.2g} around the model's run. That is a disturbance, or "
+                    "an effect such as backlash that no model has caught."
+                )
+
+
+def _is_unrefuted(findings: Findings) -> bool:
+    leader = findings.race.unrefuted
+    return leader is not None and findings.ensemble.error <= leader.error
 
 
 def _is_unsettled(findings: Findings, time_constant: tuple[float, float] | None) -> bool:
@@ -138,7 +144,7 @@ def _is_unsettled(findings: Findings, time_constant: tuple[float, float] | None)
 def _on_the_rows(findings: Findings, record: Record) -> Iterator[str]:
     survey = findings.survey
     for reason, rows in survey.left_out.items():
-        yield f"Rows left out as {reason} ({len(rows):,}, with the first that was read as 0): {_listed(rows)}."
+        yield f"{len(rows):,} rows were left out as {reason}. Counted from 0, they are {_listed(rows)}."
     if len(survey.seen) < len(record) - len(survey.left_out.get(IDLE, ())):
         final = (
             "all"
@@ -150,8 +156,9 @@ def _on_the_rows(findings: Findings, record: Record) -> Iterator[str]:
             f"record, and the chosen ones were fitted on {final}."
         )
     missing = int(np.isnan(sum(record.signals.values())).sum())
-    if missing or record.breaks:
-        yield f"Breaks in the record: {len(record.breaks):,}. Rows with a missing value: {missing:,}."
+    counts = {"Breaks in the record": len(record.breaks), "Rows with a missing value": missing}
+    if any(counts.values()):
+        yield " ".join(f"{what}: {count:,}." for what, count in counts.items() if count)
 
 
 def _listed(rows: Indices) -> str:

@@ -17,6 +17,7 @@ MOST_OUTLIERS = 0.05  # a larger share of the rows is the plant's own behaviour
 NEIGHBOURS = 12  # on each side, whose changes say what is usual there
 MOST_LAGS, MOVES_PER_LAG, FITTED_ROWS = 20, 8, 20_000
 IDLE_SHARE, IDLE_HOLDS = 0.2, 8  # an idle stretch is that share of the record, and so many usual holds
+SHORTEST_FREEZE, MOST_REPEATS = 12, 0.1  # rows; and the share of the other rows that may repeat the last reading
 FEWEST_MOVES = 6  # in a test with fewer, the long holds are what shows the gain
 
 
@@ -31,6 +32,7 @@ def find_outliers(record: Record) -> Mask:
         marks[known] = _excursions(y[known], *_unexplained_changes(record.take(known), y[known]))
         if marks.mean() > MOST_OUTLIERS:
             marks[:] = False
+        marks[known] |= _frozen(y[known])
     return outliers
 
 
@@ -65,6 +67,24 @@ def idle_rows(record: Record) -> Mask:
     return idle
 
 
+def _frozen(y: Array) -> Mask:
+    """Where a noisy sensor repeats one reading, and then catches up. At either end of its range, that is saturation."""
+    marks, steps = np.zeros(len(y), bool), np.abs(np.diff(y))
+    firsts = np.r_[0, np.flatnonzero(steps) + 1]
+    lengths = np.diff(firsts, append=len(y))
+    long = lengths >= SHORTEST_FREEZE
+    if long.all() or np.sum(lengths[~long] - 1) > MOST_REPEATS * lengths[~long].sum():
+        return marks
+    usual = np.median(steps[steps > 0])
+    for first, stop in zip(firsts[long], (firsts + lengths)[long], strict=True):
+        if first >= NEIGHBOURS and y.min() < y[first] < y.max():
+            before = np.abs(np.diff(y[first - NEIGHBOURS : first + 1], 2))
+            marks[first + 1 : stop] = np.median(before) > 0.2 * usual and (
+                stop == len(y) or steps[stop - 1] > 2 * usual
+            )
+    return marks
+
+
 def _unexplained_changes(record: Record, y: Array) -> tuple[Array, Indices]:
     """Each row's change from the last, less what the inputs' changes explain. And the rows where an input pulses."""
     changes, inputs = (
@@ -77,7 +97,8 @@ def _unexplained_changes(record: Record, y: Array) -> tuple[Array, Indices]:
             sources += [(np.diff(each, prepend=each[0]), lags) for each in (values, values**2)]
         if lags < 4:
             moved = moves(values)
-            pulses.append(moved[:-1][np.diff(moved) <= LONGEST_SPIKE + 1])
+            reverses = np.diff(np.sign(values[moved] - values[moved - 1])) != 0
+            pulses.append(moved[:-1][reverses & (np.diff(moved) <= LONGEST_SPIKE + 1)])
     if sources and len(y) > 20 * len(sources):
         rows = slice(FITTED_ROWS)
         x = np.column_stack(
@@ -106,7 +127,8 @@ def _excursions(y: Array, changes: Array, pulses: Indices) -> Mask:
     least = max(
         MAD_TO_STD * np.median(sizes), 0.5 * steps[steps > 0].min(), 0.004 * np.ptp(np.quantile(y, [0.02, 0.98]))
     )
-    large = np.flatnonzero(sizes > DEVIATIONS * least)
+    # Under feedback the input answers the output, so a kick of the controller alone would look like a jump.
+    large = np.flatnonzero((sizes > DEVIATIONS * least) & (np.r_[0, steps] > 0.3 * sizes))
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(sizes, NEIGHBOURS, "reflect"), 2 * NEIGHBOURS + 1)
     jumps = (
         large[sizes[large] > DEVIATIONS * np.median(windows[large], axis=1)].tolist() if len(large) < len(y) / 4 else []

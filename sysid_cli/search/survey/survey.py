@@ -19,7 +19,7 @@ from sysid_cli.search.survey.cleaning import FEWEST_MOVES, find_outliers, idle_r
 from sysid_cli.search.survey.leftover import is_refuted
 from sysid_cli.search.survey.structure import MAX_REACH, Structure, find_structure, margins, seasons
 
-OUTLIERS, IDLE = "spikes or dropouts", "idle"
+OUTLIERS, IDLE = "spikes, dropouts or frozen readings", "idle"
 MOST_CHANNELS = 40  # inputs times outputs, of a first guess
 RUN_UP = 16  # steady rows that the lags need before a first move, beyond its dead time
 SMOOTH_OVER = 200  # rows in which an oversampled output hardly changes
