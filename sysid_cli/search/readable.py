@@ -15,8 +15,8 @@ from sysid_cli.estimation.training import Training
 from sysid_cli.evaluation.scoring import Score
 from sysid_cli.fitted.saved import Member
 from sysid_cli.identifiers.sparse._model import SparseModel
-from sysid_cli.identifiers.sparse._refinement import narx_of, refined
 from sysid_cli.identifiers.sparse._selector import PoolIdentifier
+from sysid_cli.identifiers.sparse._system import narx_of, refined
 from sysid_cli.identifiers.sparse.two_stage import TwoStage
 from sysid_cli.search.folds import STRAY, error_units, excerpt
 from sysid_cli.search.survey.structure import window

@@ -14,7 +14,7 @@ from sysid_cli.core.record import Record
 from sysid_cli.core.rollout import sane_range, simulate
 from sysid_cli.estimation.training import Training
 from sysid_cli.identifiers.sparse._model import SparseModel
-from sysid_cli.identifiers.sparse._refinement import refined
+from sysid_cli.identifiers.sparse._system import refined
 
 ROUNDS = 8
 ONE_STEP = Training(1, epochs=20, staged=False)

@@ -19,9 +19,8 @@ from sysid_cli.estimation.training import Horizon, Training
 from sysid_cli.identifiers.sparse._model import Path, SparseModel
 from sysid_cli.identifiers.sparse._noise import with_errors, with_noise_terms
 from sysid_cli.identifiers.sparse._pool import Pool, pool_memory
-from sysid_cli.identifiers.sparse._refinement import narx_of, refined
 from sysid_cli.identifiers.sparse._selection import PathStep, StepRule, select
-from sysid_cli.identifiers.sparse._system import SparseSystem
+from sysid_cli.identifiers.sparse._system import SparseSystem, narx_of, refined
 
 DEFAULT_MAX_TERMS = 30
 MAX_FACTOR = 50_000_000  # candidates times chosen terms
