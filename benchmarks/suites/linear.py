@@ -154,7 +154,10 @@ def lags_and_delays(channels: Array, u: Array) -> Array:
 
 
 def scipy_process(train: Record) -> Simulator:
-    """What an engineer would write: one fit for each output, from one rough guess."""
+    """What an engineer would write: one fit for each output, from one rough guess.
+
+    The guess lies within the range of the true values. We are given none, and search all dead times.
+    """
     u, count = inputs_of(train), len(train.inputs)
     guess, lowest = np.array([0, *[1, 20, 5] * count], float), [-np.inf, *[-np.inf, 0.1, 0] * count]
 

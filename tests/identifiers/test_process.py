@@ -106,6 +106,12 @@ def test_dead_times_are_found_when_inputs_step_together(seed):
     assert [found[f"dead_time_{name}"] for name in "uvw"] == pytest.approx([2.4, 10, 15], abs=0.5)
 
 
+def test_inputs_without_effect_are_left_out_together():
+    inputs = {f"u{j}": levels(500 + j, 15, 40 + j)[:600] for j in range(6)}
+    y = response(inputs["u1"], [2], [9, 1], 40) + response(inputs["u4"], [1], [20, 1], 45)
+    assert {name for name in estimates(Record(noisy(y, seed=5), inputs)) if "gain" in name} == {"gain_u1", "gain_u4"}
+
+
 def test_the_dead_time_is_found_when_input_and_noise_are_alike_in_colour():
     u, noise = lfilter([1], [1, -0.8], np.random.default_rng(0).uniform(-1, 1, (2, 1000)))
     found = estimates(Record(response(u, [2], [10, 1], 4.4) + 0.1 * noise, {"u": u}), order=1)

@@ -6,7 +6,7 @@ The criterion is of one-step errors under a noise model, so a drift is no eviden
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -54,8 +54,7 @@ class Selection:
             draft = self._best(draft, [with_fresh_noise(draft, self.data, 0), richer])
         for index in list(draft.forms):  # a form may have won only because its noise model had settled better
             draft = self._best(draft, self._neighbours(draft, index, richer=False))
-            if self.may_drop and len(draft.forms) > 1:
-                draft = self._best(draft, [draft.with_form(index, None, {})])
+        draft = self._without_weak_inputs(draft) if self.may_drop else draft
         return self._unless_chance(draft) if self.may_drop and self.noise is None and draft.forms else draft
 
     def curved(self, draft: Draft, levels: dict[int, int], by_output: bool) -> Draft:
@@ -100,6 +99,19 @@ class Selection:
         tries = [with_fresh_noise(bare, self.data, order) for order in {1, max(draft.noise_order, 1)}]
         alone = self._best(replace(bare, score=math.inf), tries)
         return draft if draft.score < alone.score - 2 * math.log(len(self.data.record)) else alone
+
+    def _without_weak_inputs(self, draft: Draft) -> Draft:
+        """Inputs without effect can lean on each other or on a badly settled noise model, so they also go together."""
+        weak, margin = [], 6 * math.log(len(self.data.record))
+        for index in list(draft.forms):
+            if len(draft.forms) > 1:
+                less = self._best(replace(draft, score=math.inf), [draft.with_form(index, None, {})], draft.score)
+                weak += [index] * (draft.score <= less.score < draft.score + margin)
+                draft = min(draft, less, key=_score)
+        if not 0 < len(weak) < len(draft.forms):
+            return draft
+        bare = reduce(lambda each, index: each.with_form(index, None, {}), weak, draft)
+        return self._best(draft, [bare, *[with_fresh_noise(bare, self.data, 0)] * (self.noise is None)])
 
     def _grown(self, draft: Draft, terms: Callable[[Draft], Iterator[Term]], allows: Callable[[Key], bool]) -> Draft:
         if len(draft.curve_keys) >= MOST_CURVE_TERMS:
