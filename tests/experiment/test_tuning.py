@@ -5,6 +5,7 @@ import pytest
 from support import SMALL, finish, run
 
 from sysid_cli.core.errors import InputError
+from sysid_cli.experiment.config.tune import Range
 from sysid_cli.results.naming import edge_notes
 
 
@@ -60,3 +61,7 @@ def test_a_choice_on_an_edge_is_reported_unless_nothing_lies_beyond(tmp_path, of
 def test_a_bad_range_is_refused_before_any_work(tmp_path, offered, message):
     with pytest.raises(InputError, match=message):
         tuned(tmp_path, f"{{kind: rs_rls, tune: {{forgetting: {offered}}}}}")
+
+
+def test_a_coarse_range_over_many_decades_keeps_its_inner_values():
+    assert Range(low=1e-3, high=1000).values("regularization", 3) == [1e-3, 1, 1000]

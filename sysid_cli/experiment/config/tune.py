@@ -53,9 +53,11 @@ class Range(Options):
             first, last = (1 - self.low, 1 - self.high) if scale == "memory" else (self.low, self.high)
             distances = np.geomspace(first or NEAR_ZERO * last, last or NEAR_ZERO * first, count)
             spaced = 1 - distances if scale == "memory" else distances
-        gaps = np.maximum(np.abs(np.gradient(spaced)), 1e-300)
-        inner = [round(float(value), 1 - math.floor(math.log10(gap))) for value, gap in zip(spaced, gaps, strict=True)]
-        return [self.low, *inner[1:-1], self.high]
+        steps = np.abs(np.diff(spaced))
+        # On a coarse logarithmic grid the mean step is far larger than the value, and would round it to 0.
+        gaps = np.minimum((steps[:-1] + steps[1:]) / 2, 2 * np.minimum(steps[:-1], steps[1:])).clip(1e-300)
+        pairs = zip(spaced[1:-1].tolist(), gaps, strict=True)
+        return [self.low, *(round(value, 1 - math.floor(math.log10(gap))) for value, gap in pairs), self.high]
 
 
 class Axis(NamedTuple):
