@@ -5,7 +5,7 @@ The public names are imported on first use, so that the command starts without N
 
 import importlib
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "api": ["load", "plot", "run"],

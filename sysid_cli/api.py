@@ -21,7 +21,22 @@ def run(
     progress: bool = True,
     scheduler: str | None = None,
 ) -> "Results":
-    """Runs a config file or a shipped config. `overrides` holds values by dotted key, as `--set` does."""
+    """Runs an experiment, as `sysid run` does, and returns its stored results.
+
+    Args:
+        config: A YAML file, or the name of a shipped config.
+        overrides: Values by dotted key, as `--set` gives them.
+        out: The folder in which the experiment gets a folder of its own.
+        jobs: Worker processes. The default is all cores.
+        force: Compute every trial again, even those that are stored.
+        progress: Show a progress bar.
+        scheduler: The address of a Dask scheduler, whose workers then do the work.
+
+    >>> small = {"runs": 4, "tuning.runs": 1, "tuning.refinements": 0}
+    >>> results = sysid_cli.run("rsrls_nonstationary", small, jobs=1, progress=False)
+    >>> int(results.trials.groupby("identifier").size()["RS-RLS"])
+    4
+    """
     from sysid_cli.core.errors import InputError
     from sysid_cli.experiment.config.plan import load_plan
     from sysid_cli.experiment.execution.runner import run_plan
@@ -37,9 +52,16 @@ def run(
 def plot(
     results: "Results | str | os.PathLike[str]", formats: Sequence[str] = (), overrides: Mapping[str, Any] | None = None
 ) -> list[Path]:
-    """Makes the figures, tables and report of some results, or of all in a folder. Returns each report.html.
+    """Makes figures, tables and a report, as `sysid plot` does, and returns the path of each `report.html`.
 
-    `overrides` holds keys of `figures`, such as `{"figures.width_in": 3.5}`.
+    Args:
+        results: What `run` returned, its folder, or a folder that holds several experiments.
+        formats: Of the figures, such as `["png", "pdf"]`. The default is the config's.
+        overrides: Keys of the config's `figures`, by dotted key.
+
+    >>> [report] = sysid_cli.plot("results/rsrls_nonstationary", overrides={"figures.curves": ["mse"]})
+    >>> report.name
+    'report.html'
     """
     from sysid_cli.experiment.config.figures import figures_with
     from sysid_cli.report.build import build_reports
@@ -52,7 +74,14 @@ def plot(
 
 
 def load(path: str | os.PathLike[str]) -> "FittedModel":
-    """Opens a `model.json`, or the one in a folder."""
+    """Opens a saved model.
+
+    Args:
+        path: A `model.json`, or the folder that holds it.
+
+    >>> sysid_cli.load("model.json").inputs
+    ('pump',)
+    """
     from sysid_cli.fitted.model import FittedModel
 
     return FittedModel.load(path)

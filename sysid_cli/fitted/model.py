@@ -40,7 +40,20 @@ class ExtrapolationWarning(UserWarning):
 
 
 class FittedModel(SavedModel):
-    """A model of measured data. With several outputs, its arrays are rows × outputs."""
+    """A model of measured data, from `sysid_cli.fit` or `sysid_cli.load`.
+
+    The examples use `log` and `model` from that of `fit`. With several outputs, arrays are rows × outputs.
+    Wherever a method takes `data`, that is a file, a DataFrame, a dict of arrays or a 2-D array, and `reading` is:
+
+        y, u, time: The columns. The default is those that the model was fitted on.
+        rows: "A:B", the rows to read. Earlier rows serve as history.
+        init: How many leading rows give their measured outputs to start from.
+        initial: The outputs of those rows, for data that have none.
+        missing, decimal, date_format, resample: As for `fit`.
+
+    `predict`, `simulate` and `forecast` raise `Diverged` if the model blows up, and give an `ExtrapolationWarning`
+    outside the training range. `evaluate` reports both in its result.
+    """
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -48,6 +61,10 @@ class FittedModel(SavedModel):
         return cls(**vars(saving.load(Path(path))))
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the model as JSON, to the file `path` or to `model.json` in that folder.
+
+        >>> model.save("model.json")
+        """
         saving.save(self, Path(path))
 
     def __repr__(self) -> str:
@@ -56,26 +73,39 @@ class FittedModel(SavedModel):
 
     @property
     def leaderboard(self) -> "pd.DataFrame":
-        """The candidates of the search that found it, best first."""
+        """The best candidates of the search that found it, with their errors.
+
+        >>> table = model.leaderboard[["model", "rmse", "role"]]
+        """
         import pandas as pd
 
         return pd.DataFrame(self.about.get("leaderboard", []))
 
     @property
     def parameters(self) -> "pd.DataFrame":
-        """By name, with `value` and `standard_error`. They are the equation's if the model itself has no named ones."""
+        """By name, with `value` and `standard_error`. They are the equation's if the model itself has no named ones.
+
+        >>> print(f"{model.parameters.value['b1']:.2f}")
+        0.40
+        """
         import pandas as pd
 
         return pd.DataFrame(self.named_parameters()[1], columns=["name", "value", "standard_error"]).set_index("name")
 
     def readable(self) -> Self:
-        """The equation alone, as a model."""
+        """The equation that is saved beside the model, as a model of its own.
+
+        >>> free_run = model.readable().simulate(log)
+        """
         if self.equation is None:
             raise InputError("this model was saved without an equation.")
         return replace(self, members=(self.equation,), calibration=self.equation_calibration)
 
     def calibrated(self, data: "Source", **reading: Unpack[Reading]) -> Self:
-        """The model with prediction intervals from its errors on these data, which it must not have learnt."""
+        """The model with prediction intervals from its errors on `data`, which it must not have learnt.
+
+        >>> recalibrated = model.calibrated(log, rows="200:")
+        """
         from sysid_cli.evaluation.calibration import calibrate
         from sysid_cli.fitted.new_data import read_for
 
@@ -96,7 +126,15 @@ class FittedModel(SavedModel):
     ) -> "Prediction":
         """What `sysid predict` does: the predictions with their scores, and where inputs leave their range.
 
-        With `interval=0.95` the result has `lower` and `upper`, which should hold 95% of the measurements.
+        Args:
+            data: The measurements.
+            horizon: Start again from the measured outputs every so many rows. The default is a free run.
+            forecast: Add so many steps past the end of a series.
+            interval: Add `lower` and `upper`, which should hold this share of the measurements.
+
+        >>> prediction = model.evaluate(log, rows="200:", interval=0.95)
+        >>> print(f"{prediction.rmse:.2f}")
+        0.01
         """
         from sysid_cli.fitted.new_data import read_for
         from sysid_cli.fitted.prediction import predict
@@ -105,24 +143,40 @@ class FittedModel(SavedModel):
         return predict(self, read_for(self, data, **reading), horizon, forecast, interval)
 
     def predict(self, data: "Source", horizon: int = 1, **reading: Unpack[Reading]) -> Array:
-        """One value for each row, starting again from the measured outputs every `horizon` rows."""
+        """One value for each row of `data`, starting again from the measured outputs every `horizon` rows.
+
+        >>> model.predict(log, horizon=10, rows="250:").shape
+        (50,)
+        """
         return _values(self.evaluate(data, horizon, **reading))
 
     def simulate(self, data: "Source", **reading: Unpack[Reading]) -> Array:
-        """The free run: one value for each row, and NaN for the rows that it starts from."""
+        """The free run: one value for each row of `data`, and NaN for the rows that it starts from.
+
+        >>> step_response = model.simulate({"pump": np.full(60, 0.5)}, initial=0.0)
+        >>> print(f"{step_response[-1]:.1f}")
+        1.0
+        """
         return _values(self.evaluate(data, **reading))
 
     def forecast(self, data: "Source", steps: int, **reading: Unpack[Reading]) -> Array:
-        """The next values of a series."""
+        """The next `steps` values of the series in `data`.
+
+        >>> series = sysid_cli.fit(log, y="level", model="arx", jobs=1, progress=False)
+        >>> series.forecast(log, steps=5).shape
+        (5,)
+        """
         values = _values(self.evaluate(data, forecast=steps, **reading))
         return values[len(values) - steps :]
 
     def linearize(self, at: Mapping[str, float] | None = None) -> Linearization:
         """The linear system that holds near a steady state: by default, that of the mean inputs in training.
 
-        `at` gives inputs by name. It may name an output too, and then the other inputs are set to hold it there.
+        Args:
+            at: Inputs by name. It may name an output too, and then the other inputs are set to hold it there.
 
-        >>> model.linearize(at={"heater": 40}).gain
+        >>> print(f"{model.linearize(at={'pump': 0.5}).time_constants[0]:.1f} samples")
+        4.5 samples
         """
         return linearize(self, at)
 
@@ -135,7 +189,11 @@ class FittedModel(SavedModel):
         return [name for member in self._stepper.members for name in member.names]
 
     def initial_state(self, data: "Source", **reading: Unpack[Reading]) -> Array:
-        """The state after these measurements, from which `advance` predicts the sample that follows them."""
+        """The state after the measurements in `data`, from which `advance` predicts the next sample.
+
+        >>> len(model.initial_state(log)) == len(model.state_names)
+        True
+        """
         from sysid_cli.fitted.new_data import extended, read_for
 
         record = extended(read_for(self, data, **reading).record, 1, self.step)
@@ -144,7 +202,10 @@ class FittedModel(SavedModel):
         return np.concatenate([member.state_at(record, self.limits) for member in self._stepper.members])
 
     def steady_state(self, at: Mapping[str, float] | None = None) -> Array:
-        """The state at the operating point that `linearize` takes."""
+        """The state at the operating point `at`, which is given as for `linearize`.
+
+        >>> state = model.steady_state({"pump": 0.5})
+        """
         parts: list[Any] = []
         for member, linear in zip(self._stepper.members, linearize_members(self, at), strict=True):
             parts += [[linear.at[name] * (role != "error") for name, _, role in member.register], linear.point.hidden]
@@ -153,17 +214,29 @@ class FittedModel(SavedModel):
     def advance(
         self, state: ArrayLike, u: ArrayLike = (), measured: ArrayLike | None = None, time: Any = None
     ) -> tuple[Array, Array]:
-        """One sample, without changing anything: the vector of predicted outputs y[k], and the next state.
+        """One sample, without changing anything. Returns the vector of predicted outputs y[k], and the next state.
 
-        `u` holds the inputs u[k]. If y[k] is `measured`, the next state holds it in place of the prediction.
-        A model with calendar regressors needs the sample's `time`.
+        Args:
+            state: From `initial_state`, `steady_state` or the last call.
+            u: The inputs u[k].
+            measured: y[k], if known. The next state then holds it in place of the prediction.
+            time: The sample's time, for a model with calendar regressors.
 
-        >>> y, state = model.advance(state, [0.5])
+        >>> y, state = model.advance(model.steady_state({"pump": 0.5}), [0.5])
+        >>> print(f"{y[0]:.1f}")
+        1.0
         """
         return self._stepper.advance(state, u, measured, time)
 
     def jacobians(self, state: ArrayLike, u: ArrayLike = (), time: Any = None) -> Jacobians:
-        """A, B, C and D: the derivatives of `advance`'s next state and prediction, by the state and by the inputs."""
+        """A, B, C and D: the derivatives of `advance`'s next state and prediction, by the state and by the inputs.
+
+        The arguments are those of `advance`.
+
+        >>> A, B, C, D = model.jacobians(model.steady_state(), [0.0])
+        >>> print(f"{max(abs(np.linalg.eigvals(A))):.2f}")
+        0.80
+        """
         return self._stepper.jacobians(state, u, time)
 
     @property
@@ -171,9 +244,15 @@ class FittedModel(SavedModel):
         return MedianStepper([Stepper(member.system, self.inputs, self.ranges) for member in self.members], self.limits)
 
     def export(self, to: str, name: str = "model", single: bool = False) -> str:
-        """Stand-alone `python` or `c` code, the linearisation for `matlab`, or the equation as `latex` or `text`.
+        """What `sysid export` writes, as a string.
 
-        `h` is the header of the C. With `single`, C is in single precision, or is refused if it would drift.
+        Args:
+            to: `python`, `c` or its header `h`; the linearisation for `matlab`; or the equation as `latex` or `text`.
+            name: The start of the public names in C.
+            single: Write C in single precision. That is refused if it would drift.
+
+        >>> "rig_step" in model.export("c", name="rig")
+        True
         """
         from sysid_cli.fitted.export import export
 

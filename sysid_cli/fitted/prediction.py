@@ -48,7 +48,11 @@ class Excursion(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Prediction:
-    """One value for each row that was read, then one for each step of a forecast."""
+    """What `FittedModel.evaluate` returns: a value for each row that was read, then one for each step of a forecast.
+
+    >>> len(model.evaluate(log, rows="200:").to_frame())
+    100
+    """
 
     record: Record  # those rows
     rows: range  # their numbers in the data

@@ -21,9 +21,17 @@ DIVERGED = "the identifier has diverged. Start a new stream, with a smaller step
 class Stream:
     """An identifier that learns sample by sample or by block, and keeps the past values that its lags need.
 
-    `y`, `u` and `calendar` are lags as under `regressors` in a config, and the other keywords are the options of
-    the kind. With several outputs or inputs, give `y` or `u` a list of lags for each name. Their values come in
-    that order.
+    Args:
+        kind: An identifier that learns sample by sample, such as "rls".
+        y, u, calendar: The lags, as under `regressors` in a config. With several outputs or inputs, give `y` or `u`
+            a list of lags for each name. Their values come in that order.
+        seed: Fixes any random start.
+        **options: Those of the kind.
+
+    >>> stream = sysid_cli.Stream("rls", u=[0], regularization=1e-6)
+    >>> predictions = stream.update(y=[3.0, 6.0, -3.0], u=[1.0, 2.0, -1.0])
+    >>> print(f"{stream.predict(u=4.0):.1f}")
+    12.0
     """
 
     def __init__(

@@ -14,7 +14,14 @@ from sysid_cli.runtime.files import checksum
 
 
 class Results:
-    """The stored results of one experiment: its manifest, and its tables as DataFrames."""
+    """The stored results of one experiment: its manifest, and its tables as DataFrames.
+
+    Args:
+        folder: The one that `run` wrote for the experiment.
+
+    >>> "steady_emse" in sysid_cli.Results("results/rsrls_nonstationary").trials
+    True
+    """
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)

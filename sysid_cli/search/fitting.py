@@ -39,12 +39,29 @@ def fit(
     out: str | os.PathLike[str] | None = None,
     **reading: Unpack[ReadKeywords],
 ) -> FittedModel:
-    """Searches for the model that best predicts columns `y` of files, DataFrames or arrays from columns `u`.
+    """Finds a model of measurements, as `sysid fit` does.
 
-    `model` narrows the search to a family or a kind, such as "linear" or dict(kind="process", order=1).
-    Models are ranked by free-run error, by the error over `horizon` steps if that is given, or one step ahead
-    if there is no input. With `out`, the model, its report and the config that repeats it go into that folder.
-    The keywords `time`, `rows`, `missing`, `decimal`, `date_format` and `resample` say how the data are read.
+    Args:
+        data: A file, a DataFrame, a dict of arrays or a 2-D array. A list of these is separate recordings.
+        y: The output column, by name or by number from 1, or a list of them.
+        u: The input columns. Without any, the output is a time series.
+        model: Narrows the search to a family or a kind, such as "linear" or {"kind": "process", "order": 1}.
+        horizon: Rank by the error of runs of this many steps. The default is a free run, or one step for a series.
+        effort: How much to try.
+        seed: The same seed gives the same model.
+        jobs: Worker processes. The default is all cores.
+        progress: Say what was read, and show a progress bar.
+        out: A folder for the model, its report and the config that repeats the fit.
+        **reading: `time`, `rows`, `missing`, `decimal`, `date_format` and `resample`, as the command's options.
+
+    This plant has a gain of 2. The examples of `FittedModel` go on from here.
+
+    >>> import numpy as np, scipy.signal, sysid_cli
+    >>> pump, noise = np.random.default_rng(0).standard_normal((2, 300))
+    >>> log = {"pump": pump, "level": scipy.signal.lfilter([0, 0.4], [1, -0.8], pump) + 0.01 * noise}
+    >>> model = sysid_cli.fit(log, y="level", u="pump", rows="0:200", model="oe", jobs=1, progress=False)
+    >>> print(f"{model.linearize().gain:.1f}")
+    2.0
     """
     try:
         settings = Settings.model_validate({"horizon": horizon, "effort": effort, "seed": seed, "model": model})
