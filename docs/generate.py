@@ -2,9 +2,10 @@
 
 import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
-from sysid_cli.cli.catalogue import blocks, families, options_of, summary_of
+from sysid_cli.cli.catalogue import Option, blocks, families, options_of, summary_of
 from sysid_cli.core.options import Options
 from sysid_cli.experiment.config.keys import Extras, Setup
 from sysid_cli.report.escaping import for_markdown
@@ -14,7 +15,7 @@ from sysid_cli.results.verdicts import Finding, Verdict, verdicts
 
 DOCS = Path(__file__).parent
 RESULTS = DOCS.parent / "results"
-BLOCK = re.compile(r"(<!-- (reference|claims|rivals|table)\b(.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
+BLOCK = re.compile(r"(<!-- (reference|rivals)\b(.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 FIGURE = re.compile(r"\]\((?:docs/)?figures/(\w+)-(\w+)\.png\)")
 
 
@@ -32,15 +33,12 @@ def filled(block: re.Match[str]) -> str:
     opening, kind, arguments, closing = block.groups()
     if kind == "reference":
         return opening + reference() + closing
-    configs = arguments.split()[:1] if kind == "table" else arguments.split()
+    configs = arguments.split()
     if missing := [config for config in configs if not (RESULTS / config).is_dir()]:
         print(f"There are no results of {missing[0]}, so what the manual says of it is left as it is.")
         return block[0]
-    if kind == "table":
-        file = RESULTS / configs[0] / "tables" / f"{arguments.split()[1]}.md"
-        return opening + file.read_text(encoding="utf-8") + closing
     found = [verdict for config in configs for verdict in verdicts(Results(RESULTS / config))]
-    return opening + (claims_table(found) if kind == "claims" else rivals_table(found)) + closing
+    return opening + rivals_table(found) + closing
 
 
 def claims_table(found: list[Verdict]) -> str:
@@ -84,21 +82,37 @@ def effect(verdict: Verdict) -> str:
 
 
 def reference() -> str:
-    parts = ["## Top-level keys\n", option_table(Setup, Extras)]
+    parts = ["## Top-level keys\n", option_table([*options_of(Setup), *options_of(Extras)])]
     for name, kind in blocks().items():
-        parts += [f"### `{name}`\n\n{for_markdown(summary_of(kind))}\n", option_table(kind)]
+        parts += [heading_of(name, kind), option_table(list(options_of(kind)))]
     for heading, kinds in families().items():
-        parts.append(f"## {heading}\n")
-        for name, kind in kinds.items():
-            parts += [f"### `{name}`\n\n{for_markdown(summary_of(kind))}\n", option_table(kind)]
+        parts += [f"## {heading}\n", *family_parts(kinds)]
     return "\n".join(part for part in parts if part)
 
 
-def option_table(*kinds: type[Options]) -> str:
+def family_parts(kinds: dict[str, type[Options]]) -> Iterator[str]:
+    """An option that several kinds share is described under the first of them."""
+    first_with: dict[Option, str] = {}
+    for name, kind in kinds.items():
+        by_owner: dict[str, list[Option]] = {}
+        for option in options_of(kind):
+            by_owner.setdefault(first_with.setdefault(option, name), []).append(option)
+        yield heading_of(name, kind)
+        yield option_table(by_owner.pop(name, []))
+        yield "".join(
+            f"As for [`{owner}`](#{owner}): {', '.join(f'`{option.name}`' for option in options)}.\n"
+            for owner, options in by_owner.items()
+        )
+
+
+def heading_of(name: str, kind: type[Options]) -> str:
+    return f"### `{name}`\n\n{for_markdown(summary_of(kind))}\n"
+
+
+def option_table(options: list[Option]) -> str:
     rows = [
         [f"`{name}`", f"`{default}`" if default not in ("", "required") else default, description.replace("|", r"\|")]
-        for kind in kinds
-        for name, default, description in options_of(kind)
+        for name, default, description in options
     ]
     return table(["Key", "Default", "Meaning"], rows) if rows else ""
 
