@@ -117,17 +117,20 @@ def test_hashes_follow_every_form_of_import_into_any_folder(tmp_path, monkeypatc
     package = tmp_path / "sysid_cli"
     user = write(package / "new", statement, "user.py")
     write(package / "new/exporting", "from ..deep.leaf import f", "__init__.py")
-    cached = [each for each in vars(fingerprints).values() if hasattr(each, "cache_clear")]
+
+    def forget():
+        for each in vars(fingerprints).values():
+            if hasattr(each, "cache_clear"):
+                each.cache_clear()
 
     def hashes(leaf, unrelated=""):
         write(package / "new/deep", leaf, "leaf.py")
         write(package / "report", unrelated, "unrelated.py")
         with monkeypatch.context() as patch:
             patch.setattr(fingerprints, "PACKAGE", package)
-            for each in cached:
-                each.cache_clear()
+            forget()
             found = {fingerprints.with_imports(user), fingerprints.numerical_code()}
-        fingerprints.numerical_code.cache_clear()
+        forget()  # or later tests would hash this package in place of ours
         return found
 
     assert not hashes("f = 1") & hashes("f = 2")

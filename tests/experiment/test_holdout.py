@@ -83,7 +83,7 @@ def test_the_papers_experiment_and_its_report(tmp_path):
     assert (paths["FB-LAR"] <= paths["LAR"]).all()
 
     [table], [typical] = sparsity.make(results), equations.make(results)
-    assert len(table.rows) == len(typical.rows) == 4 * 2 * 5
+    assert len(table.rows) == len(typical.rows) == 4 * 2 * 7  # pools, sizes and selectors
     assert all(row[-1].startswith("y[k] = ") for row in typical.rows)
     names = [plate.name for module in (size_paths, term_choices) for plate in module.make(results)]
     assert names == ["test_error_against_size", "training_error_against_size", "term_choices"]
