@@ -10,8 +10,10 @@ from fitted import LINEAR, NETWORK, SPARSE, median_model, member
 from support import coupled, plant_p
 
 from sysid_cli import FittedModel, InputError
+from sysid_cli.core.lags import Column
 from sysid_cli.core.record import Record
 from sysid_cli.fitted.control.linearize import linearize_system
+from sysid_cli.identifiers.linear._system import LinearSystem
 
 
 def exact(b, a, delay=0, dt=None, level=0.0, unit=1.0):
@@ -132,3 +134,14 @@ def test_an_ensemble_names_its_member_and_keeps_the_others(tmp_path):
     linear = FittedModel.load(tmp_path).linearize()
     assert len(linear.members) == 3 and "median of 3 members" in linear.notes[0]
     assert linear.at["u"] == model.means["u"] and linear.gain in [each.gain for each in linear.members]
+
+
+def test_a_state_that_nothing_drives_does_not_hide_the_steady_state():
+    rng, columns = np.random.default_rng(0), (Column("u", 0, "input"),)
+    for _ in range(10):
+        matrix = rng.uniform(-0.2, 0.2, (5, 6))  # the output and four states, from the states, u and 1
+        matrix[2] = [0, 0.9, 0, 0, 0, 0]
+        system = LinearSystem.of(columns, ("y",), matrix, np.zeros(matrix.shape, bool), np.zeros(2))
+        linear = linearize_system(system, {"y": 0.0, "u": 1.0})
+        states = np.linalg.solve(np.eye(4) - matrix[1:, :4], matrix[1:, 4:].sum(axis=1))
+        assert not linear.notes and linear.at["y"] == pytest.approx(matrix[0] @ [*states, 1, 1])

@@ -15,6 +15,7 @@ from sysid_cli.fitted.control.derivatives import Ranges, derivatives_at, held_ru
 ITERATIONS, HALVINGS = 30, 12  # of Newton's method, and of each of its steps
 SETTLING = 20_000  # rows of a free run towards the steady state
 STEADY = 1e-10  # the drift in one sample, as a share of a signal's scale, that counts as none
+RESIDUE = 1e-12  # a value that settles at a smaller share of its scale is 0
 SINGULAR = 1e-11  # an integrator leaves a singular value this small, and no steady state in that direction
 
 
@@ -98,7 +99,13 @@ class OperatingPoint:
                 if not len(free) or (closer := here._closer(free, scales)) is None:
                     break
                 here = closer
-        return here
+        # A state that nothing drives ends at a rounding error, which would then be taken for its scale.
+        residues = free[(here.values[free] != 0) & (np.abs(here.values[free]) < RESIDUE * scales[free])]
+        if not len(residues):
+            return here
+        values = here.values.copy()
+        values[residues] = 0.0
+        return replace(here, values=values)
 
     def after_running(self) -> Self:
         """The mean of the second half of a long free run, which is near a steady state even if the run circles one."""
