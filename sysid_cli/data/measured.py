@@ -94,7 +94,9 @@ def describe(recording: Recording, origin: str = "", rows: range | None = None) 
     labels = [repr(name) + f" (column {position + 1})" * (name != header) for name, header, position in names]
     roles = {"output": labels[: len(recording.outputs)], "input": labels[len(recording.outputs) :]}
     parts = [f"{role}{'s' * (len(of) > 1)} {', '.join(of)}" for role, of in roles.items() if of]
-    if recording.time_name is None:
+    if recording.unused_time:
+        parts.append(f"time in samples (--time {recording.unused_time!r} would use that column)")
+    elif recording.time_name is None:
         parts.append("no time column")
     else:
         step = f" at a step of {recording.step:.6g}{recording.unit}" if recording.step else ""

@@ -33,6 +33,7 @@ class Recording:
     dates: Dates | None = None
     step: float | None = None
     unit: str = ""  # of the step
+    unused_time: str | None = None  # a column that seems to hold the time, if none was chosen
     breaks: tuple[int, ...] = ()
     remarks: list[str] = field(default_factory=list)  # each row that is left out, with its reason
 
@@ -47,9 +48,16 @@ def read_recording(
     """`choose_rows` takes the place of `options.rows`. Both count rows in time order, after any resampling."""
     located = locate(tables, [*outputs, *inputs], options.time)
     reader = _Reader(located, len(outputs), len(inputs), options)
-    if options.time is None:
-        _refuse_newest_first(located, reader.format)
-    return reader.read(choose_rows or (lambda count: parse_rows(options.rows or ":", count)))
+    clocks = dict(unchosen_times(located, reader.format)) if options.time is None else {}
+    name = (located.table.header[min(clocks)] or str(min(clocks) + 1)) if clocks else None
+    if clocks and all(clock.runs_backwards() for clock in clocks.values()):
+        raise InputError(
+            f"{located.table.name}: the times in column '{name}' run backwards. "
+            f"Give --time '{name}' to read the rows oldest first."
+        )
+    recording = reader.read(choose_rows or (lambda count: parse_rows(options.rows or ":", count)))
+    recording.unused_time = name
+    return recording
 
 
 def cell_format(table: DataTable, options: ReadOptions) -> CellFormat:
@@ -74,16 +82,6 @@ def unchosen_times(located: Located, form: CellFormat) -> Iterator[tuple[int, Ti
         is_counter = np.median(steps) == 1 and clock.elapsed[0] < 1e8  # Unix times are larger
         if clock.in_seconds or (not is_counter and position == 0 and len(clock.sampling().breaks) == 0) or is_named:
             yield position, clock
-
-
-def _refuse_newest_first(located: Located, form: CellFormat) -> None:
-    clocks = dict(unchosen_times(located, form))
-    if clocks and all(clock.runs_backwards() for clock in clocks.values()):
-        name = located.table.header[position := min(clocks)] or position + 1
-        raise InputError(
-            f"{located.table.name}: the times in column '{name}' run backwards. "
-            f"Give --time '{name}' to read the rows oldest first."
-        )
 
 
 class _Reader:
