@@ -17,11 +17,11 @@ MAX_INPUTS = 8  # that are drawn
 MAX_BAND_POINTS = 4000  # more cannot be told apart, and a filled shape is not simplified as a line is
 
 
-def draw(record: Record, rows: range, values: Array, half_widths: Array | None, band: str, title: str) -> Figure:
-    """Arrays are rows × outputs, and `band` is the legend's text for the interval."""
+def draw(record: Record, rows: range, values: Array, half_widths: Array | None, band: str, titles: list[str]) -> Figure:
+    """Arrays are rows × outputs, `band` is the legend's text for the interval, and each output has a title."""
     inputs = list(record.inputs.items())[:MAX_INPUTS]
     heights = [2.6 if len(record.outputs) == 1 else 1.7] * len(record.outputs) + [0.9] * len(inputs)
-    x: Any = np.arange(rows.start, rows.stop) if record.time is None else record.time
+    x = times_of(record, rows.start)
     with figure_style():
         figure, axes = grid(len(heights), 1, float(np.mean(heights)), sharex=True, height_ratios=heights)
         panels = list(axes[:, 0])
@@ -36,19 +36,40 @@ def draw(record: Record, rows: range, values: Array, half_widths: Array | None, 
             panel.plot(x, predicted, color=COLOURS[1], linewidth=1.0, label="prediction")
             if half_widths is not None:
                 _band(panel, x, predicted - half_widths[:, output], predicted + half_widths[:, output], band)
-            panel.set_ylabel(for_plot(name, 30))
+            panel.set(ylabel=for_plot(name, 30), title=titles[output])
         for (name, signal), panel in zip(inputs, panels[len(record.outputs) :], strict=True):
             panel.plot(x, signal, color=COLOURS[0], linewidth=0.9, drawstyle="steps-post")
             panel.set_ylabel(for_plot(name, 16))
-        panels[0].set_title(title)
-        panels[-1].set_xlabel("Row" if record.time is None else for_plot(record.time_name or "Time"))
-        if record.time is not None:
-            panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(panels[-1].xaxis.get_major_locator()))
+        label_times(panels[-1], record)
         for panel in panels:
             panel.margins(x=0.01)
         figure.align_ylabels()
         add_legend(figure)
     return figure
+
+
+def times_of(record: Record, first_row: int = 0) -> Any:
+    """Where each row stands on a time axis: its date, its time since the first row, or else its number."""
+    if record.time is not None:
+        return record.time
+    return (
+        np.arange(len(record)) * (record.step or 1.0) if _has_even_times(record) else first_row + np.arange(len(record))
+    )
+
+
+def label_times(panel: Axes, record: Record) -> None:
+    """Labels an axis of `times_of`."""
+    name = for_plot(record.time_name or "Time", 40)
+    if record.time is not None:
+        panel.set_xlabel(name)
+        panel.xaxis.set_major_formatter(ConciseDateFormatter(panel.xaxis.get_major_locator()))
+    else:
+        panel.set_xlabel(f"{name}, from the first row" if _has_even_times(record) else "Row")
+
+
+def _has_even_times(record: Record) -> bool:
+    """A record does not keep how far a time in plain numbers jumps at a break."""
+    return bool(record.time_name and record.step and not record.breaks)
 
 
 def save(figure: Figure, path: Path) -> None:

@@ -143,11 +143,12 @@ class Prediction:
 
         if path is not None:
             check_plot_name(Path(path))
-        fits = ", ".join(f"{each:.1f}%" for each in np.ravel(self.fit_percent) if not np.isnan(each))
-        title = self.way + f", fit {fits}" * bool(fits)
-        title += "" if self.diverged_at is None else f", diverged at row {self.diverged_at}"
+        status = "" if self.diverged_at is None else f", diverged at row {self.diverged_at}"
+        titles = [
+            self.way + ("" if np.isnan(fit) else f", fit {fit:.1f}%") + status for fit in np.ravel(self.fit_percent)
+        ]
         band = f"{100 * (self.interval or 0):g}% interval"
-        figure = plotting.draw(self.record, self.rows, self._score.predictions, self.half_widths, band, title)
+        figure = plotting.draw(self.record, self.rows, self._score.predictions, self.half_widths, band, titles)
         if path is not None:
             plotting.save(figure, Path(path))
         return figure

@@ -47,17 +47,16 @@ def build_reports(experiments: Sequence[tuple[Results, Figures]], formats: Seque
         ]
         for (results, settings), draft, futures in zip(experiments, drafts, drawing, strict=True):
             warning = _warning(results)
-            sheets = [sheet for module in _modules(tables) for sheet in _made(module, results.shown_as(settings))]
-            for sheet in sheets:
-                replace(sheet, caption=f"{warning} {sheet.caption}".lstrip(), width_in=settings.width_in).save(
-                    draft / TABLES
-                )
-            values = {"manifest": results.manifest, "warning": warning, "verdicts": verdicts(results), "sheets": sheets}
+            made = [table for module in _modules(tables) for table in _made(module, results.shown_as(settings))]
+            for table in made:
+                caption = f"{warning} {table.caption}".lstrip()
+                replace(table, caption=caption, width_in=settings.width_in).save(draft / TABLES)
+            values = {"manifest": results.manifest, "warning": warning, "verdicts": verdicts(results), "tables": made}
             pictures = [picture for future in futures for picture in future.result()]
             write_page("experiment.html", draft / REPORT, pictures=pictures, **values)
             for kept in install_plots(draft, results.folder):
                 print(f"Your own or edited {kept.name} is kept as {kept}", file=sys.stderr)
-            yield Report(results.folder / REPORT, len(pictures), len(sheets), warning)
+            yield Report(results.folder / REPORT, len(pictures), len(made), warning)
 
 
 def _warning(results: Results) -> str:
@@ -85,9 +84,9 @@ _read = functools.lru_cache(maxsize=1)(Results)
 def _draw(folder: Path, drawer: str, target: Path, settings: Figures, formats: Sequence[str]) -> list[Picture]:
     with figure_style(settings):
         results, pictures = _read(folder).shown_as(settings), []
-        for plate in _made(importlib.import_module(drawer), results):
+        for drawn in _made(importlib.import_module(drawer), results):
             if warning := _warning(results):
-                plate.figure.suptitle(f"{warning}\n{plate.figure.get_suptitle()}".rstrip(), color="#b33a00")
-            plate.figure.set_figheight(settings.height_in or plate.figure.get_figheight())
-            pictures.append(plate.save(target, formats or settings.file_formats()))
+                drawn.figure.suptitle(f"{warning}\n{drawn.figure.get_suptitle()}".rstrip(), color="#b33a00")
+            drawn.figure.set_figheight(settings.height_in or drawn.figure.get_figheight())
+            pictures.append(drawn.save(target, formats or settings.file_formats()))
         return pictures

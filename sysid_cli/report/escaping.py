@@ -1,4 +1,4 @@
-"""Users' text stays text, wherever it is written. The templates escape HTML, and core.latex LaTeX."""
+"""Users' text stays text, wherever it is written. The templates escape HTML, and `core.notation.latex` LaTeX."""
 
 import re
 

@@ -11,7 +11,8 @@ from sysid_cli.cli.data_options import data_options
 if TYPE_CHECKING:
     from sysid_cli.fitted.model import FittedModel
 
-WIDTH, MOST_SPECS = 110, 4
+WIDTH = 110
+MOST_SPECS, MOST_TERMS = 4, 22  # that are printed, lest the verdict scroll out of sight
 
 
 @click.command("fit")
@@ -48,7 +49,7 @@ def command(data: tuple[Path, ...], out: Path | None, jobs: int | None, **option
         out = data[0].parent if data[0].name == FILE_NAME else Path("results", f"{data[0].stem}_fit")
     before = earlier_fits(out)
     model = fit(**arguments, jobs=jobs, out=out)
-    click.echo("\n".join(_describe(model)))
+    click.echo("\n" + "\n\n".join(_describe(model)) + "\n")
     for kept in earlier_fits(out) - before:
         click.echo(f"What stood in {out} before is now in {kept}.")
     click.echo(f"Report: {out / 'report.html'}")
@@ -56,34 +57,51 @@ def command(data: tuple[Path, ...], out: Path | None, jobs: int | None, **option
 
 
 def _describe(model: "FittedModel") -> list[str]:
-    from sysid_cli.fitted.control.wording import parameter_table
+    """Paragraphs, with what an engineer must know first."""
     from sysid_cli.search.outcome import tables
 
-    failed = [test["against"] for test in model.about["residual_tests"] if not test["passes"]]
-    notes = [
-        *model.about["notes"],
-        *[f"The one-step residuals are correlated with {', '.join(failed)}."] * bool(failed),
+    description = tables.description_of(model)
+    paragraphs = [
+        textwrap.fill(model.about["verdict"], WIDTH),
+        description.summary if description else "",
+        _notes(model),
     ]
-    lines, description = ["", textwrap.fill(model.about["verdict"], WIDTH), ""], tables.description_of(model)
-    lines += [description.summary, ""] if description else []
-    lines += [*(textwrap.fill(note, WIDTH, initial_indent="- ", subsequent_indent="  ") for note in notes), ""]
     if model.physical:
-        lines += [tables.equation_text(model), "", parameter_table(model), ""]
-    elif (
-        description
-        and description.parameters
-        and model.named_parameters()[0] is not model.equation
-        and not model.members[0].equations()
-    ):
-        lines += [description.parameters, ""]
-    board, terms, specs = tables.leaderboard(model), tables.terms(model), tables.specs(model)
+        paragraphs.append(tables.equation_text(model))
+    paragraphs += [tables.estimates(model), *_leaderboard(model)]
+    if not model.physical:
+        paragraphs += _equation(model)
+    return [paragraph for paragraph in paragraphs if paragraph]
+
+
+def _notes(model: "FittedModel") -> str:
+    notes = list(model.about["notes"])
+    if failed := [test["against"] for test in model.about["residual_tests"] if not test["passes"]]:
+        notes.append(f"The one-step residuals are correlated with {', '.join(failed)}.")
+    return "\n".join(textwrap.fill(note, WIDTH, initial_indent="- ", subsequent_indent="  ") for note in notes)
+
+
+def _leaderboard(model: "FittedModel") -> list[str]:
+    from sysid_cli.search.outcome import tables
+
+    board, specs = tables.leaderboard(model), tables.specs(model)
     rows = [[_cut(cell) for cell in row] for row in board.rows]
-    lines += [textwrap.fill(board.caption, WIDTH), "", *align([board.header, *rows], board.numeric), ""]
-    lines += [specs.caption, *(f"  {name}: {spec}" for name, spec in specs.rows[:MOST_SPECS] if name != "ode")]
-    lines += ["  The report has the rest."] * (len(specs.rows) > MOST_SPECS)
-    if model.physical:
-        return [*lines, ""]
-    return [*lines, "", tables.equation_text(model), "", *align([terms.header, *terms.rows], terms.numeric), ""]
+    paragraphs = [textwrap.fill(board.caption, WIDTH), "\n".join(align([board.header, *rows], board.numeric))]
+    if rivals := tables.rivals(model):
+        lines = [specs.caption, *(f"  {row['model']}: {row['spec']}" for row in rivals[:MOST_SPECS])]
+        if len(rivals) > MOST_SPECS:
+            lines.append("  The report has the rest.")
+        paragraphs.append("\n".join(lines))
+    return paragraphs
+
+
+def _equation(model: "FittedModel") -> list[str]:
+    from sysid_cli.search.outcome import tables
+
+    terms, equation = tables.terms(model), f"{tables.equation_role(model)}\n{tables.equation_text(model)}"
+    if len(terms.rows) > MOST_TERMS:
+        return [equation, "The report has each term's standard error and contribution."]
+    return [equation, "\n".join(align([terms.header, *terms.rows], terms.numeric)), textwrap.fill(terms.caption, WIDTH)]
 
 
 def _cut(text: str, width: int = 40) -> str:

@@ -118,10 +118,11 @@ def _poles(linear: Linearization, unit: str) -> ReportFigure:
             disc.plot(roots.real, roots.imag, linestyle="", **style)
             s = np.log(roots[(roots.imag != 0) | (roots.real > 0)]) / linear.dt
             plane.plot(s.real, s.imag, linestyle="", **style)
+    shade = BAND | EDGE | {"alpha": min(BAND["alpha"], 1.5 / max(len(regions), 1))}  # many overlap, and hide the poles
     for region in regions:
-        disc.fill(region.real, region.imag, **BAND | EDGE)
+        disc.fill(region.real, region.imag, **shade)
         if region.real.min() > 0:
-            plane.fill(np.log(region).real / linear.dt, np.log(region).imag / linear.dt, **BAND | EDGE)
+            plane.fill(np.log(region).real / linear.dt, np.log(region).imag / linear.dt, **shade)
     disc.plot(circle.real, circle.imag, color="#555555", linewidth=0.7)
     disc.set(aspect="equal", xlim=(-reach, reach), ylim=(-reach, reach), xlabel="Re z", ylabel="Im z")
     plane.axvline(0, color="#555555", linewidth=0.7)
@@ -134,9 +135,9 @@ def _poles(linear: Linearization, unit: str) -> ReportFigure:
     plane.locator_params(nbins=5)
     add_legend(figure)
     caption = (
-        "Poles and zeros, but for those at the origin, which only delay. On the right they are in continuous time, "
+        "Poles and zeros, without those at the origin, which only delay. On the right they are in continuous time, "
+        "s = ln(z)/dt, which leaves out any on the negative real axis."
     )
-    caption += "s = ln(z)/dt, where those on the negative real axis have no place."
     far = int((np.abs(zeros) >= reach).sum())
     return ReportFigure("poles", caption + f" Zeros beyond the frame: {far}." * (far > 0), figure)
 
@@ -169,7 +170,7 @@ def _pairs(
     outputs, inputs = linear.outputs[:MOST_PANELS], linear.inputs[:MOST_PANELS]
     figure, axes = grid(len(outputs), len(inputs), max(3.0 / len(outputs) ** 0.6, 1.15), **sharing)
     for panel, name in zip(axes[:, 0], outputs, strict=True):
-        panel.set_ylabel(_label(y_label, name, 44 if len(outputs) == 1 else 28 if len(outputs) == 2 else 18))
+        panel.set_ylabel(_label(y_label, name, 44 if len(outputs) == 1 else 28 if len(outputs) == 2 else 15))
     for panel, name in zip(axes[0], inputs, strict=True):
         panel.set_title(_label(title, name, 90 // len(inputs)), fontsize=7 if len(inputs) > 3 else None)
     if len(inputs) > 2:

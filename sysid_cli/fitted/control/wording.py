@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from sysid_cli.identifiers.physical._model import PhysicalModel
 
 MOST_ROOTS, MOST_PARAMETERS, MOST_CORRELATED = 6, 40, 8  # that are listed
 UNITS = {"ms": ("ms",), "s": ("s", "sec", "seconds"), "min": ("min", "minutes"), "h": ("h", "hours")}
+WIDTH = 110  # of a line of prose in a terminal
 RISEN, SETTLED = 1 - math.exp(-1), 0.02  # as shares of the gain
 
 
@@ -40,6 +42,7 @@ def summary(model: SavedModel, linear: Linearization) -> str:
         )
     if unit == "time units":
         lines.append(f"A time unit is that of the column '{model.time}'" + _if_dates(model) + ".")
+    lines = [textwrap.fill(line, WIDTH) for line in lines]
     if linear.is_single:
         rows = [("Gain", _gain(linear, unit)), *_dynamics(linear, unit)]
         if model.inputs:
@@ -47,11 +50,8 @@ def summary(model: SavedModel, linear: Linearization) -> str:
         rows += [("Poles", _roots(linear.modes)), ("Zeros", _roots(linear.roots[1]) + _inverse(linear.roots[1]))]
         lines += ["", f"From {linear.inputs[0]} to {linear.outputs[0]}"]
     else:
-        lines += [
-            "",
-            *_aligned([("From", "To", "Gain", f"Dead time ({unit})", f"63% after ({unit})"), *_channels(linear)]),
-            "",
-        ]
+        header = ("From", "To", "Gain", f"Dead time ({unit})", f"63% after ({unit})")
+        lines += ["", *_aligned([header, *_channels(linear)]), ""]
         rows = [*_dynamics(linear, unit), ("Poles", _roots(linear.modes)), ("Zeros", _roots(linear.roots[1]))]
     lines += [*_aligned([row for row in rows if row[1]]), ""]
     if linear.nudged:

@@ -26,7 +26,7 @@ def make(results: Results) -> Iterator[ReportFigure]:
     for point in results.points:
         labels = [label for label in results.labels if _is_drawable(results.rows("surface", point, label))]
         if labels:
-            yield _plate(results, point, labels)
+            yield _figure(results, point, labels)
             return
 
 
@@ -35,7 +35,7 @@ def _is_drawable(rows: pd.DataFrame) -> bool:
     return bool(finite) and rows["across"].nunique() > 1 and rows["up"].nunique() > 1
 
 
-def _plate(results: Results, point: dict[str, Any], labels: list[str]) -> ReportFigure:
+def _figure(results: Results, point: dict[str, Any], labels: list[str]) -> ReportFigure:
     figure, axes = grid(min(len(labels), MAX_ROWS), 3, 1.8, sharex="row", sharey="row")
     for row, label in zip(axes, labels, strict=False):
         _draw(figure, row, results.rows("surface", point, label), results.rows("surface_samples", point, label), label)

@@ -46,6 +46,5 @@ def _compare(results: Results, point: dict[str, Any], metric: str) -> tuple[dict
     runs = {label: per_run(results, point, label, metric) for label in results.labels}
     ranked = sorted((label for label in runs if np.isfinite(runs[label]).all()), key=lambda label: runs[label].mean())
     ratios = {label: ratio_of_means(runs[label], runs[ranked[0]]) for label in ranked}
-    return {label: ratio.value for label, ratio in ratios.items()}, [
-        label for label in ranked if ratios[label].low <= 1
-    ]
+    may_be_best = [label for label in ranked if ratios[label].low <= 1]
+    return {label: ratio.value for label, ratio in ratios.items()}, may_be_best

@@ -12,17 +12,10 @@ from sysid_cli.fitted.model import FittedModel
 from sysid_cli.results.format import EARLIER, FIGURES, MANIFEST, PIECES
 from sysid_cli.runtime.locks import locked
 from sysid_cli.search.finishing import Findings
-from sysid_cli.search.outcome import config as recipe
+from sysid_cli.search.outcome import config
 
-OCCASIONAL = (
-    "close_up",
-    "overlay",
-    "step",
-    "bode",
-    "bode_phase",
-    "poles",
-    "static_curve",
-)  # figures that not every fit has
+# Figures that not every fit has.
+OCCASIONAL = ("close_up", "overlay", "step", "bode", "bode_phase", "poles", "static_curve")
 
 
 def check_folder(folder: Path) -> None:
@@ -42,23 +35,20 @@ def write_folder(
     findings: Findings,
     record: Record,
     tests: list[Correlation],
-    how: recipe.FitArguments,
+    arguments: config.FitArguments,
 ) -> None:
     from sysid_cli.search.outcome.report import write_report  # a fit that is not saved is spared matplotlib
 
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", suffix=".draft", dir=folder) as name:
-        draft, config = Path(name), how.text(folder)
+        draft, config_text = Path(name), arguments.text(folder)
         model.save(draft / saving.FILE_NAME)
-        (draft / recipe.FILE_NAME).write_text(config, "utf-8")
-        write_report(draft, model, findings, record, tests, config)
+        (draft / config.FILE_NAME).write_text(config_text, "utf-8")
+        write_report(draft, model, findings, record, tests, config_text)
         new = sorted(file.relative_to(draft) for file in draft.rglob("*") if file.is_file())
         with locked(folder / ".fit.lock"):
-            old = [
-                file
-                for file in sorted({*new, *(Path(FIGURES, f"{name}.png") for name in OCCASIONAL)})
-                if (folder / file).exists()
-            ]
+            own = {*new, *(Path(FIGURES, f"{name}.png") for name in OCCASIONAL)}
+            old = sorted(file for file in own if (folder / file).exists())
             if any(file not in new or (folder / file).read_bytes() != (draft / file).read_bytes() for file in old):
                 _set_aside(folder, old)
             for file in new:
@@ -75,6 +65,6 @@ def _set_aside(folder: Path, files: list[Path]) -> None:
     for file in files:
         (kept / file).parent.mkdir(parents=True, exist_ok=True)
         (folder / file).rename(kept / file)
-    if (config := kept / recipe.FILE_NAME).exists():
-        text = config.read_bytes().decode(errors="surrogateescape")
-        config.write_bytes(recipe.moved(text, folder, kept).encode(errors="surrogateescape"))
+    if (config_file := kept / config.FILE_NAME).exists():
+        text = config_file.read_bytes().decode(errors="surrogateescape")
+        config_file.write_bytes(config.moved(text, folder, kept).encode(errors="surrogateescape"))

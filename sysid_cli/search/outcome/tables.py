@@ -9,11 +9,13 @@ from sysid_cli.core.notation.equation import CONSTANT, Equation, number
 from sysid_cli.evaluation.model_tables import terms_table
 from sysid_cli.evaluation.outcome import stacked
 from sysid_cli.fitted.control.description import Description, describe
+from sysid_cli.fitted.control.wording import parameter_table
 from sysid_cli.fitted.model import FittedModel
 from sysid_cli.identifiers.physical._notation import as_text
+from sysid_cli.search.choice import BASELINES
 
 
-class Listing(NamedTuple):
+class TextTable(NamedTuple):
     name: str
     caption: str
     header: list[str]
@@ -29,6 +31,19 @@ def description_of(model: FittedModel) -> Description | None:
     return None
 
 
+def estimates(model: FittedModel) -> str:
+    """The table of the saved model's named parameters. Empty if it has none but the weights of terms."""
+    owner, _ = model.named_parameters()
+    return parameter_table(model) if model.physical or (owner is not model.equation and not owner.equations()) else ""
+
+
+def equation_role(model: FittedModel) -> str:
+    """Whether the equation is the model that predicts."""
+    if len(model.members) == 1 and model.members[0] is model.equation:
+        return "The saved model is this equation."
+    return "This equation is saved beside the model, to be read. Predictions and code use it only with --equation."
+
+
 def equation_text(model: FittedModel) -> str:
     if model.physical:
         return as_text(model.physical, digits=6)
@@ -41,32 +56,41 @@ def _equations(model: FittedModel) -> list[Equation]:
     return model.equation.equations() if model.equation and not model.physical else []
 
 
-def leaderboard(model: FittedModel) -> Listing:
+def leaderboard(model: FittedModel) -> TextTable:
     about, counts = model.about, model.about["candidates"]
+    scores = {"rmse": "RMSE", "worst_fold": "Worst fold", "ndei": "NDEI"}
+    if about["folds"]:
+        scored = f"rows that a model had not learnt, as the mean of {about['folds']} folds"
+    else:
+        scored = "the rows that each model learnt"
+        del scores["worst_fold"]
     rows = [
-        [row["model"], row["lags"], str(row["size"] or ""), *map(_score, _scores(row)), row["role"]]
+        [row["model"], row["lags"], str(row["size"] or ""), *(_score(row[key]) for key in scores), row["role"]]
         for row in about["leaderboard"]
     ]
-    measure = f"RMSE of {model.output}" + ", each over its spread and then averaged," * (len(model.outputs) > 1)
+    several = len(model.outputs) > 1
+    measure = "RMSE over each output's spread, averaged over the outputs," if several else f"RMSE of {model.output}"
     dropped = counts["tried"] - counts["diverged"] - counts["finished"]
-    folds = (
-        f"that a model had not learnt, as the mean of {about['folds']} folds" if about["folds"] else "that it learnt"
-    )
     caption = (
-        f"{about['ranked_by'].capitalize()} {measure} on rows {folds}. Of {counts['tried']:,} candidates, "
+        f"{about['ranked_by'].capitalize()} {measure} on {scored}. Of {counts['tried']:,} candidates, "
         f"{counts['diverged']:,} diverged and {dropped:,} were dropped early. These are the best of each family."
     )
-    header = ["Model", "Lags or members", "Size", "RMSE", "Worst fold", "NDEI", "Role"]
-    return Listing("leaderboard", caption, header, rows, about["leaderboard"], range(2, 6))
+    header = ["Model", "Lags or members", "Size", *scores.values(), "Role"]
+    return TextTable("leaderboard", caption, header, rows, about["leaderboard"], range(2, len(header) - 1))
 
 
-def specs(model: FittedModel) -> Listing:
+def specs(model: FittedModel) -> TextTable:
     rows = [[row["model"], row["spec"]] for row in model.about["leaderboard"]]
     caption = "To save another row of the leaderboard, fit again with its text after --model, in single quotes."
-    return Listing("specs", caption, ["Model", "--model"], rows, [{"model": a, "spec": b} for a, b in rows], range(0))
+    return TextTable("specs", caption, ["Model", "--model"], rows, [{"model": a, "spec": b} for a, b in rows], range(0))
 
 
-def terms(model: FittedModel) -> Listing:
+def rivals(model: FittedModel) -> list[dict[str, Any]]:
+    """The rows of the leaderboard that someone might save instead."""
+    return [row for row in model.about["leaderboard"] if row["family"] not in BASELINES and "saved" not in row["role"]]
+
+
+def terms(model: FittedModel) -> TextTable:
     equations, several = _equations(model), len(model.outputs) > 1
     rows = [
         [equation.output] * several
@@ -81,10 +105,10 @@ def terms(model: FittedModel) -> Listing:
     )
     header = ["Output"] * several + ["Term", "Weight", "Standard error", "Contribution"]
     data = stacked([{"terms": terms_table(each)} for each in equations], model.outputs)["terms"] if equations else {}
-    return Listing("terms", caption, header, rows, data, range(1 + several, len(header)))
+    return TextTable("terms", caption, header, rows, data, range(1 + several, len(header)))
 
 
-def residual_tests(model: FittedModel) -> Listing:
+def residual_tests(model: FittedModel) -> TextTable:
     tests = model.about["residual_tests"]
     rows = [
         [t["against"], f"{t['outside']} of {t['lags']}", f"{t['largest']:.2f}", "no" if t["passes"] else "yes"]
@@ -92,11 +116,7 @@ def residual_tests(model: FittedModel) -> Listing:
     ]
     caption = "By chance about 5% of lags lie outside the band. The verdict takes all lags together, at the 1% level."
     header = ["Residuals against", "Lags outside the 95% band", "Largest correlation", "Correlated"]
-    return Listing("residual_tests", caption, header, rows, tests, range(1, 3))
-
-
-def _scores(row: dict[str, Any]) -> tuple[float, ...]:
-    return row["rmse"], row["worst_fold"], row["ndei"]
+    return TextTable("residual_tests", caption, header, rows, tests, range(1, 3))
 
 
 def _score(value: float | None) -> str:
