@@ -43,8 +43,6 @@ def moves(values: Array) -> Indices:
 def count_moves(values: Array) -> int:
     """A ramp that goes on from row to row is one move."""
     rows = moves(values)
-    return int(
-        np.count_nonzero(
-            (np.diff(rows, prepend=-9) > 3) | (np.diff(np.sign(np.diff(values[rows], prepend=np.nan)), prepend=0) != 0)
-        )
-    )
+    after_a_hold = np.diff(rows, prepend=-9) > 3
+    directions = np.sign(np.diff(values[rows], prepend=np.nan))
+    return int(np.count_nonzero(after_a_hold | (np.diff(directions, prepend=0) != 0)))

@@ -32,10 +32,8 @@ def hold_out(part: Part, rows: range) -> Split:
     """Some of a part's rows become the test. The training record lacks their outputs, so no lag can reach them."""
     record = part.record.head(part.rows.stop)
     if rows.stop == len(record):
-        return Split(
-            Part(record.head(rows.start), range(part.rows.start, rows.start), part.truth),
-            Part(record, rows, part.truth),
-        )
+        train = Part(record.head(rows.start), range(part.rows.start, rows.start), part.truth)
+        return Split(train, Part(record, rows, part.truth))
     y = record.y.copy()
     y[rows.start : rows.stop] = np.nan
     return Split(part._replace(record=replace(record, y=y)), Part(record, rows, part.truth))

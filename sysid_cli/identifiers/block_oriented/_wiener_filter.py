@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from sysid_cli.core.compilation import kernel
 from sysid_cli.core.lags import Column, Regression
 from sysid_cli.core.record import Array, Indices
+from sysid_cli.data.filtering import divide
 from sysid_cli.estimation.scaling import Scaling
 from sysid_cli.identifiers.block_oriented._wiener_model import SHARPNESS, WienerModel
 
@@ -98,10 +98,5 @@ class WienerStructure:
         return by_numerator @ numerators, np.column_stack([*by_denominator, by_numerator])
 
 
-@kernel
 def _through(denominator: Array, signal: Array) -> Array:
-    result = signal.copy()
-    for k in range(len(result)):
-        for j in range(min(k, len(denominator))):
-            result[k] -= denominator[j] * result[k - 1 - j]
-    return result
+    return divide(signal, [1.0, *denominator.tolist()])

@@ -62,13 +62,10 @@ class WienerModel(Model):
         return [*lines, (f"{prefix}y", " + ".join(parts))]
 
     def _parts(self) -> tuple[Array, Array, Array, Array]:
-        curve = self.weights[(cut := -2 - 2 * self.corners) :]
-        return (
-            self.weights[:cut].reshape(-1, len(self.shift)),
-            curve[:2],
-            curve[2 : -self.corners],
-            curve[-self.corners :],
-        )
+        cut = -2 - 2 * self.corners
+        gains, curve = self.weights[:cut], self.weights[cut:]
+        line, bends, knots = curve[:2], curve[2 : -self.corners], curve[-self.corners :]
+        return gains.reshape(-1, len(self.shift)), line, bends, knots
 
 
 @inlined

@@ -182,11 +182,8 @@ class Signals:
         """Those whose future says something about the outputs that the past does not (Sims, 1972)."""
         if not inputs or self.span < 4 * FEWEST_ROWS:
             return []
-        moments, count, names = (
-            self.moments({}, AHEAD + self.most(MOST_LAGS)),
-            len(self.record.outputs),
-            list(self.means),
-        )
+        moments = self.moments({}, AHEAD + self.most(MOST_LAGS))
+        count, names = len(self.record.outputs), list(self.means)
         now = AHEAD * moments.signals
         outputs, known = range(now, now + count), list(range(now + count, len(moments.means)))
 

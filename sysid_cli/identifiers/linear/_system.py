@@ -34,9 +34,8 @@ class LinearSystem(System):
     @classmethod
     def of(cls, columns: tuple[Column, ...], outputs: tuple[str, ...], matrix: Array, free: Any, origin: Array) -> Self:
         """From the whole matrix, and a mask of the entries that are θ, row by row. It starts from the state 0."""
-        places = np.concatenate(
-            [np.argwhere(free), np.argwhere((matrix != 0) & ~free)]
-        ).copy()  # one layout, one kernel
+        # The copy gives every system one memory layout, and so one kernel.
+        places = np.concatenate([np.argwhere(free), np.argwhere((matrix != 0) & ~free)]).copy()
         start = np.zeros((len(matrix) - len(outputs), len(columns) + 1))
         return cls(columns, outputs, places, matrix[*places.T], int(free.sum()), start, origin)
 

@@ -29,7 +29,7 @@ def summarise(findings: Findings, record: Record) -> dict[str, Any]:
         "verdict": verdict.headline(findings, fit_percent),
         "ranked_by": verdict.ranked_by(race.folds.horizon),
         "rows": len(record),
-        "folds": len(race.folds) * race.folds.held_out,
+        "folds": len(race.folds) if race.folds.held_out else 0,
         "rmse": findings.ensemble.error,
         "fit_percent": fit_percent,
         "candidates": {"tried": len(race.entries), "diverged": diverged, "finished": finished},
@@ -44,71 +44,89 @@ def linear_baseline(findings: Findings) -> Entry | None:
 
 
 def _rows(findings: Findings) -> list[dict[str, Any]]:
-    race, ensemble, linear = findings.race, findings.ensemble, linear_baseline(findings)
-    measured = race.folds.record.y[np.concatenate(race.folds.scored)]
-    spread = float(np.mean(np.nanstd(measured, axis=0) / race.folds.units))
+    """The best first, each under a name of its own."""
+    ensemble, folds = findings.ensemble, findings.race.folds
+    measured = folds.record.y[np.concatenate(folds.scored)]
+    spread = float(np.mean(np.nanstd(measured, axis=0) / folds.units))
 
     def scores(errors: list[float]) -> dict[str, float]:
         rmse = float(np.mean(errors)) if errors else np.nan
         return {"rmse": rmse, "ndei": rmse / (spread or np.nan), "worst_fold": max(errors, default=np.nan)}
 
     rows: list[dict[str, Any]] = []
-    row: dict[str, Any]
     if len(ensemble.entries) > 1:
-        counts = Counter(entry.candidate.family for entry in ensemble.entries).most_common()
-        make_up, size = (
-            ", ".join(f"{count} {family}" for family, count in counts),
-            sum(e.size for e in ensemble.entries),
-        )
-        row = {"model": f"median of {len(ensemble.entries)}", "family": "median", "lags": make_up, "size": size}
-        rows.append(row | scores(ensemble.errors) | {"role": "saved", "spec": "ensemble"})
-    families = dict.fromkeys(entry.candidate.family for entry in race.entries)
-    entries = [*ensemble.entries[: len(ensemble.entries) == 1], *filter(None, [findings.equation_entry, linear])]
-    entries += itertools.chain(*(race.finishers(family)[: SHOWN.get(family, 1)] for family in families))
-    entries += [entry for entry in race.entries if entry.fault and not entry.diverged][:2]
-    if not linear:  # the baseline stays in sight, even if every ARX model diverged
-        entries.append(next(entry for entry in race.entries if entry.candidate.family == Family.ARX))
-    seen = set()
-    for entry in dict.fromkeys(entries):
-        candidate = entry.candidate
-        roles = {
-            "saved": ensemble.entries == [entry],
-            "equation": entry is findings.equation_entry,
-            "baseline": candidate.family in BASELINES or entry is linear or entry.diverged,
-            "diverged": entry.diverged,
-            "failed its probes": bool(entry.fault) and not entry.diverged,
-        }
-        if any(roles.values()) or (candidate.family, f"{entry.error:.7g}") not in seen:
-            lags = describe_lags(entry.columns or candidate.method.regressors.columns(race.folds.record))
-            row = {
-                "model": candidate.label,
-                "family": str(candidate.family),
-                "lags": lags * (candidate.family != Family.MEAN),
-                "size": entry.size,
+        rows.append(
+            {
+                "model": f"median of {len(ensemble.entries)}",
+                "family": "median",
+                "lags": verdict.make_up(ensemble.entries),
+                "size": sum(entry.size for entry in ensemble.entries),
+                **scores(ensemble.errors),
+                "role": "saved",
+                "spec": "ensemble",
             }
-            role = ", ".join(role for role in roles if roles[role])
-            rows.append(row | scores(entry.errors * (not entry.diverged)) | {"role": role, "spec": spec_of(candidate)})
-        seen.add((candidate.family, f"{entry.error:.7g}"))
-    rows.sort(key=lambda each: np.nan_to_num(each["rmse"], nan=np.inf))
+        )
+    seen = set()
+    for entry in _shown(findings):
+        candidate, role = entry.candidate, _role(entry, findings)
+        outcome = (candidate.family, f"{entry.error:.7g}")  # different settings often give the very same model
+        if role or outcome not in seen:
+            columns = entry.columns or candidate.method.regressors.columns(folds.record)
+            rows.append(
+                {
+                    "model": candidate.label,
+                    "family": str(candidate.family),
+                    "lags": "" if candidate.family == Family.MEAN else describe_lags(columns),
+                    "size": entry.size,
+                    **scores([] if entry.diverged else entry.errors),
+                    "role": role,
+                    "spec": spec_of(candidate),
+                }
+            )
+        seen.add(outcome)
+    rows.sort(key=lambda row: np.nan_to_num(row["rmse"], nan=np.inf))
     labels: Counter[str] = Counter()
     for row in rows:
         labels[row["model"]] += 1
-        row["model"] += f" ({labels[row['model']]})" * (labels[row["model"]] > 1)
+        if labels[row["model"]] > 1:
+            row["model"] += f" ({labels[row['model']]})"
     return rows
+
+
+def _shown(findings: Findings) -> list[Entry]:
+    """Those with a role, the best of each family, and two that failed their probes."""
+    race, saved, linear = findings.race, findings.ensemble.entries, linear_baseline(findings)
+    entries = list(saved) if len(saved) == 1 else []
+    entries += filter(None, [findings.equation_entry, linear])
+    for family in dict.fromkeys(entry.candidate.family for entry in race.entries):
+        entries += race.finishers(family)[: SHOWN.get(family, 1)]
+    entries += [entry for entry in race.entries if entry.fault and not entry.diverged][:2]
+    if not linear:  # the baseline stays in sight, even if every ARX model diverged
+        entries.append(next(entry for entry in race.entries if entry.candidate.family == Family.ARX))
+    return list(dict.fromkeys(entries))
+
+
+def _role(entry: Entry, findings: Findings) -> str:
+    roles = {
+        "saved": findings.ensemble.entries == [entry],
+        "equation": entry is findings.equation_entry,
+        "baseline": entry.candidate.family in BASELINES or entry is linear_baseline(findings) or entry.diverged,
+        "diverged": entry.diverged,
+        "failed its probes": bool(entry.fault) and not entry.diverged,
+    }
+    return ", ".join(role for role, applies in roles.items() if applies)
 
 
 def spec_of(candidate: Candidate) -> str:
     """The text that makes `--model` fit it."""
     method = candidate.final().method
-    lags = {
-        key: {name: _ranges(own) for name, own in each.items()}
-        if key in "yu" and isinstance(each, dict)
-        else _ranges(each)
-        if key in "yu"
-        else each
-        for key, each in _changes(method.regressors).items()
-    }
-    return _flow({"kind": method.identifier.kind(), **_changes(method.identifier), "regressors": lags})
+    regressors = _changes(method.regressors)
+    for key in regressors.keys() & {"y", "u"}:
+        lags = regressors[key]
+        regressors[key] = (
+            {name: _ranges(own) for name, own in lags.items()} if isinstance(lags, dict) else _ranges(lags)
+        )
+    return _flow({"kind": method.identifier.kind(), **_changes(method.identifier), "regressors": regressors})
 
 
 def describe_lags(columns: tuple[Column, ...]) -> str:

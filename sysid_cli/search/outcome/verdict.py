@@ -13,6 +13,7 @@ from sysid_cli.identifiers.physical._model import PhysicalModel
 from sysid_cli.identifiers.process._scan import reach
 from sysid_cli.search import choice
 from sysid_cli.search.finishing import Findings
+from sysid_cli.search.racing import Entry
 from sysid_cli.search.survey.leftover import whitened
 from sysid_cli.search.survey.survey import IDLE
 from sysid_cli.search.trials import LINEAR
@@ -28,12 +29,15 @@ def ranked_by(horizon: int | None) -> str:
     return "free-run" if horizon is None else "one-step" if horizon == 1 else f"{horizon}-step"
 
 
+def make_up(entries: list[Entry]) -> str:
+    """Such as "3 network, 2 sparse"."""
+    counts = Counter(entry.candidate.family for entry in entries)
+    return ", ".join(f"{count} {family}" for family, count in counts.most_common())
+
+
 def headline(findings: Findings, fit_percent: float) -> str:
     entries, folds = findings.ensemble.entries, findings.race.folds
-    what = entries[0].candidate.label
-    if len(entries) > 1:
-        counts = Counter(str(entry.candidate.family) for entry in entries).most_common()
-        what = f"the median of {len(entries)} ({', '.join(f'{count} {family}' for family, count in counts)})"
+    what = f"the median of {len(entries)} ({make_up(entries)})" if len(entries) > 1 else entries[0].candidate.label
     rows = "rows that it had not learnt" if folds.held_out else "the rows that it learnt"
     return f"Saved model: {what}. Its {ranked_by(folds.horizon)} fit is {fit_percent:.1f}% on {rows}."
 
@@ -50,30 +54,28 @@ def _on_the_choice(findings: Findings) -> Iterator[str]:
     if not choice.beats(saved.error, naive.error, race, CLEARLY) and not findings.survey.feedback:
         advice = "Check the columns" + (", or that the inputs vary enough." if race.folds.record.inputs else ".")
         yield f"Nothing clearly beats the naive baseline ({naive.candidate.label}). {advice}"
-    ranked = sorted(
-        (entry for entry in race.entries if len(entry.errors) == len(race.folds)), key=lambda entry: entry.error
-    )
-    if ranked[0].error < saved.error * (1 - 1e-4):
-        unclear = (
-            "its lead is within the scatter of the folds"
-            if race.folds.held_out
-            else "its lead does not pay for its parameters"
-        )
-        reason = (
-            "--model asks for another"
-            if findings.is_requested
-            else ranked[0].fault or f"{unclear}, and the saved one is simpler"
-        )
-        label, size = ranked[0].candidate.label, ranked[0].size
-        yield f"The lowest error is that of '{label}' with {size} parameters. It was not saved: {reason}."
+    lowest = min((entry for entry in race.entries if len(entry.errors) == len(race.folds)), key=lambda e: e.error)
+    if lowest.error < saved.error * (1 - 1e-4):
+        label, reason = lowest.candidate.label, _why_not_saved(lowest, findings)
+        yield f"The lowest error is that of '{label}' with {lowest.size} parameters. It was not saved: {reason}."
     if _is_unrefuted(findings):
         yield "Nothing in the inputs or the past outputs explains the errors that are left, so the search ended early."
     elif (
-        not (findings.is_requested or ranked[0].fault)
+        not (findings.is_requested or lowest.fault)
         and all(entry.candidate.family in LINEAR for entry in saved.entries)
         and race.folds.held_out
     ):
         yield "Nothing clearly beats a linear model on these data."
+
+
+def _why_not_saved(lowest: Entry, findings: Findings) -> str:
+    if findings.is_requested:
+        return "--model asks for another"
+    if lowest.fault:
+        return lowest.fault
+    if findings.race.folds.held_out:
+        return "its lead is within the scatter of the folds, and the saved one is simpler"
+    return "its lead does not pay for its parameters, and the saved one is simpler"
 
 
 def _on_the_test(findings: Findings) -> Iterator[str]:
@@ -145,12 +147,9 @@ def _on_the_rows(findings: Findings, record: Record) -> Iterator[str]:
     survey = findings.survey
     for reason, rows in survey.left_out.items():
         yield f"{len(rows):,} rows were left out as {reason}. Counted from 0, they are {_listed(rows)}."
-    if len(survey.seen) < len(record) - len(survey.left_out.get(IDLE, ())):
-        final = (
-            "all"
-            if len(survey.learnt) >= len(record) - len(survey.left_out.get(IDLE, ()))
-            else f"{len(survey.learnt):,}"
-        )
+    kept = len(record) - len(survey.left_out.get(IDLE, ()))
+    if len(survey.seen) < kept:
+        final = "all" if len(survey.learnt) >= kept else f"{len(survey.learnt):,}"
         yield (
             f"Candidates were compared on {len(survey.seen):,} of the {len(record):,} rows, taken from all over the "
             f"record, and the chosen ones were fitted on {final}."

@@ -98,9 +98,8 @@ def _long_model(signals: Signals, output: str, delays: dict[str, range]) -> tupl
     moments = signals.moments({name: each.start for name, each in delays.items()}, most)
 
     def lags(order: int) -> list[range]:
-        return [range(1, 1 + order * (name == output)) for name in signals.record.outputs] + [range(order)] * len(
-            delays
-        )
+        outputs = [range(1, 1 + order * (name == output)) for name in signals.record.outputs]
+        return outputs + [range(order)] * len(delays)
 
     order = min(moments.long_order([target], lags(most)) + max(2 * NEARBY, *map(len, delays.values())), most)
     places = moments.places(lags(order))
