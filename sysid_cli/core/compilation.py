@@ -5,8 +5,7 @@ import types
 from collections.abc import Callable
 from typing import Any, cast
 
-from numba.extending import register_jitable
-
+from sysid_cli.runtime.compilers import jitable
 from sysid_cli.runtime.kernel_cache import FASTMATH, Function, Kernel, named_apart, origins_of
 
 
@@ -17,12 +16,12 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Marks a function that kernels call. It is compiled into each of them."""
-    return register_jitable(fastmath=FASTMATH, error_model="numpy")(named_apart(function))
+    return jitable(fastmath=FASTMATH)(named_apart(function))
 
 
 def inlined(function: Function) -> Function:
     """A helper for inner loops: always inlined and free of reference counting, so it cannot allocate."""
-    return register_jitable(fastmath=FASTMATH, error_model="numpy", forceinline=True, _nrt=False)(named_apart(function))
+    return jitable(fastmath=FASTMATH, forceinline=True, _nrt=False)(named_apart(function))
 
 
 @functools.cache

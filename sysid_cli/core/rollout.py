@@ -118,7 +118,9 @@ class Rollout:
     def _walk(self, states: Array, seeds: Array, jacobian: Array) -> Iterator[tuple[slice, Array]]:
         runs, order, equations = self.runs, self.system.order, self.equations
         (count, outputs), width = runs.y.shape, runs.x.shape[1]
-        helpers: dict[str, Any] = {"step": equations.step, "derivatives": equations.derivatives or _no_derivatives}
+        helpers: dict[str, Any] = {"step": equations.step, "derivatives": equations.derivatives}
+        if equations.derivatives is None:  # the chain rule would never run, and it is slow to compile
+            helpers |= {"derivatives": _nothing, "_chain": _nothing}
         loop = (specialise if equations.compiled else bind)(_rollout, **helpers)
         rows = (runs.x, runs.y, runs.depths, runs.carried, runs.numbers if order else runs.carried, runs.taps)
         signals = (np.empty(width), np.empty(order), np.empty(outputs + order), np.empty(len(runs.taps)))
@@ -137,7 +139,7 @@ _NO_PARTIALS = (NO_STATES, NO_STATES, NO_STATES, NO_JACOBIAN)
 
 
 @inlined
-def _no_derivatives(parameters: Any, state: Array, row: Array, by_theta: Array, by_state: Array, by_row: Array) -> None:
+def _nothing(*_: Any) -> None:
     pass
 
 

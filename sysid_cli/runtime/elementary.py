@@ -6,8 +6,7 @@ and plain loops over floats that call them are vectorised.
 
 import math
 
-from numba.extending import register_jitable
-
+from sysid_cli.runtime.compilers import jitable
 from sysid_cli.runtime.simd import (
     Real,
     at_least,
@@ -21,7 +20,7 @@ from sysid_cli.runtime.simd import (
 )
 
 # No reassociation here: it would cancel the rounding tricks.
-_exact = register_jitable(fastmath={"contract"}, error_model="numpy", forceinline=True, _nrt=False)
+_exact = jitable(fastmath={"contract"}, forceinline=True, _nrt=False)
 
 LN2 = math.log(2)
 SQRT2 = math.sqrt(2)

@@ -16,13 +16,13 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 import platformdirs
-from llvmlite.binding import Linkage
 from numba.core import sigutils
-from numba.core.compiler import Compiler, CompileResult
+from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 
+from sysid_cli.runtime.compilers import KernelCompiler
 from sysid_cli.runtime.files import replacing
 from sysid_cli.runtime.fingerprints import fingerprint
 from sysid_cli.runtime.function_hash import function_hash
@@ -56,33 +56,11 @@ def _type_key(kind: Any) -> Any:
     return home.__module__, home.__qualname__, getattr(kind, "fields", None), [_type_key(each) for each in kind]
 
 
-class _SelfContained(Compiler):
-    """Makes a kernel call its own copy of each helper.
-
-    Otherwise it calls whichever copy the process met first. Copies can add in different orders, so the last digits
-    would depend on what ran before, and on whether the kernel came from the cache.
-    """
-
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        library = self.state.library = self.state.targetctx.codegen().create_library(function.__qualname__)
-        library.enable_object_caching()
-        emit = library._finalize_final_module
-
-        def emit_with_private_helpers() -> None:
-            for each in library._final_module.functions:
-                if each.linkage == Linkage.linkonce_odr:
-                    each.linkage = Linkage.internal
-            emit()
-
-        library._finalize_final_module = emit_with_private_helpers
-        return super().compile_extra(function)
-
-
 class Kernel(CPUDispatcher):
     def __init__(self, function: Callable[..., Any]) -> None:
         options = {"nopython": True, "nogil": True, "fastmath": FASTMATH, "error_model": "numpy"}
         options["no_cfunc_wrapper"] = True
-        super().__init__(named_apart(function), locals={}, targetoptions=options, pipeline_class=_SelfContained)
+        super().__init__(named_apart(function), locals={}, targetoptions=options, pipeline_class=KernelCompiler)
         self.origins = origins_of(function)
 
     def compile(self, signature: Any) -> Any:
@@ -90,15 +68,17 @@ class Kernel(CPUDispatcher):
         with global_compiler_lock, contextlib.ExitStack() as stack:
             file = self._cache_file(arguments)
             if arguments not in self.overloads and not self._load(file):
-                from sysid_cli.runtime.locks import has_system_locks, locked  # only a cold start pays for the import
+                # Only a cold start pays for these imports.
+                from sysid_cli.runtime import progress
+                from sysid_cli.runtime.locks import has_system_locks, locked
 
+                progress.announce_compiling()
                 # Without a writable cache and its locks, each process compiles for itself.
                 with contextlib.suppress(OSError):
                     file.parent.mkdir(parents=True, exist_ok=True)
                     if has_system_locks(lock := file.with_suffix(".lock")):
                         stack.enter_context(locked(lock))
                 if not self._load(file):
-                    self._announce()
                     super().compile(signature)
                     self._save(file, self.overloads[arguments])
         return self.overloads[arguments].entry_point
@@ -125,9 +105,3 @@ class Kernel(CPUDispatcher):
         if hashed and not result.library.has_dynamic_globals:
             with contextlib.suppress(OSError), replacing(file) as draft:
                 draft.write_bytes(zlib.compress(numba.core.serialize.dumps(result._reduce()), 1))
-
-    def _announce(self) -> None:
-        name = self.origins[-1].__module__.rpartition(".")[2].strip("_")
-        over_progress_bar = "\r\033[K" if sys.stderr.isatty() else ""
-        what = f"{name} ({self.py_func.__name__.strip('_')})"
-        sys.stderr.write(f"{over_progress_bar}Compiling {what}: only its first use waits for this.\n")

@@ -1,15 +1,24 @@
 """Progress on stderr: a bar in a terminal, and now and then a line in a log."""
 
+import os
 import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from tqdm import tqdm
 
 LOG_EVERY = 60  # seconds
+TICK = 1.0  # seconds, after which a bar is drawn again though nothing has finished
+
+_announced, _drawing = threading.Lock(), threading.Lock()
+if sys.platform != "win32":  # a worker that forked during a tick would find stderr locked for ever
+    os.register_at_fork(before=_drawing.acquire, after_in_parent=_drawing.release, after_in_child=_drawing.release)
 
 
 class _Bar(tqdm):
-    monitor_interval = 0  # its thread would be running when the workers fork
+    monitor_interval = 0  # its thread could be drawing when the workers fork
 
 
 class _Log(_Bar):
@@ -26,8 +35,48 @@ def tell(line: str) -> None:
         print(line, file=sys.stderr, flush=True)
 
 
-def progress_bar(name: str, total: int, shown: bool) -> tqdm:
+def _announce_once() -> None:
+    if _announced.acquire(blocking=False):
+        tell("Compiling for this machine. Later runs will start sooner.")
+
+
+announce_compiling: Callable[[], None] = _announce_once  # a worker replaces it, to tell its parent
+
+
+@contextmanager
+def progress_bar(name: str, total: int, shown: bool) -> Iterator[tqdm]:
     settings: dict[str, Any] = {"desc": name, "total": total, "unit": " trials", "leave": False, "disable": not shown}
     if sys.stderr.isatty():
-        return _Bar(smoothing=0.05, miniters=1, **settings)
-    return _Log(mininterval=LOG_EVERY, miniters=1, ncols=0, **settings)
+        bar = _Bar(smoothing=0.05, miniters=1, **settings)
+    else:
+        bar = _Log(mininterval=LOG_EVERY, miniters=1, ncols=0, **settings)
+    with bar, _ticking(bar):
+        yield bar
+
+
+@contextmanager
+def working(name: str, shown: bool = True) -> Iterator[tqdm]:
+    """In a terminal, shows the name of a step and how long it has taken."""
+    hidden = not (shown and sys.stderr.isatty())
+    with _Bar(desc=name, bar_format="{desc} [{elapsed}]", leave=False, disable=hidden) as bar, _ticking(bar):
+        yield bar
+
+
+@contextmanager
+def _ticking(bar: tqdm) -> Iterator[None]:
+    if bar.disable or not sys.stderr.isatty():
+        yield
+        return
+
+    def tick() -> None:
+        while not over.wait(TICK):
+            with _drawing:
+                bar.refresh()
+
+    over, thread = threading.Event(), threading.Thread(target=tick, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()

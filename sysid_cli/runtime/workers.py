@@ -25,8 +25,10 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from sysid_cli.core.errors import InputError
+from sysid_cli.runtime import progress
 
 WORKER_NAME = "sysid-worker"
+COMPILING = b""  # a worker sends this ahead of its reply, so that the user is told once and not by each
 TRIES = 3  # of a call whose process dies
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # as in malloc.h
 
@@ -71,7 +73,9 @@ class _Worker:
         if not self.ready:
             self._await_start()
         self.pipe.send_bytes(request)
-        return self.pipe.recv_bytes()
+        while (reply := self.pipe.recv_bytes()) == COMPILING:
+            progress.announce_compiling()
+        return reply
 
     def _await_start(self) -> None:
         """A worker that fails before it has any work would do so every time, so it is not replaced."""
@@ -172,6 +176,7 @@ def _serve(pipe: Any) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     prepare_worker()
+    progress.announce_compiling = functools.partial(pipe.send_bytes, COMPILING)
     try:
         pipe.send(True)
         while True:

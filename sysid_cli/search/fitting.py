@@ -15,6 +15,7 @@ from sysid_cli.evaluation.calibration import HeldOut
 from sysid_cli.evaluation.residuals import residual_tests
 from sysid_cli.fitted.control.spectrum import measured_response
 from sysid_cli.fitted.model import FittedModel
+from sysid_cli.runtime.progress import working
 from sysid_cli.runtime.quotas import available_cores
 from sysid_cli.search.outcome.config import FitArguments
 from sysid_cli.search.outcome.folder import check_folder, write_folder
@@ -73,26 +74,33 @@ def fit(
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be at least 1, not {jobs}. Leave it out to use all cores.")
     options = ReadOptions.of(**reading)
-    record, account, numbering = read_measurements(data, as_list(y), as_list(u), options)
+    with working("reading the data", progress):
+        record, account, numbering = read_measurements(data, as_list(y), as_list(u), options)
     if progress:
         print(*account, sep="\n", flush=True)
     if out is not None:
         check_folder(Path(out))
     findings = search(record, settings, jobs or available_cores(), progress)
-    about = {"settings": settings.plain(), **summarise(findings, record)}
-    # New data are read in the same way.
-    about["reading"] = {"missing": list(options.missing or ()), "resample": options.resample, "numbering": numbering}
-    folds, seen, learnt = findings.race.folds, findings.survey.seen, findings.survey.learnt
-    about["measured_response"] = measured_response(cleaned := findings.survey.without_outliers(record))
-    found = FittedModel.of(findings.members, cleaned, findings.equation, about)
-    chosen = (
-        each and HeldOut(seen, folds.scored, each.predictions, folds.horizon)
-        for each in (findings.ensemble, findings.equation_entry)
-    )
-    found = found.with_intervals(learnt, *chosen if folds.held_out else ())
-    tests = residual_tests(found.run(seen, range(len(seen)), horizon=1).y, seen)
-    about["residual_tests"] = [test.plain() for test in tests]
-    if out is not None:
-        arguments = FitArguments(data, as_list(y), as_list(u), options, settings)
-        write_folder(Path(out), found, findings, record, tests, arguments)
+    with working("checking the model", progress) as step:
+        about = {"settings": settings.plain(), **summarise(findings, record)}
+        # New data are read in the same way.
+        about["reading"] = {
+            "missing": list(options.missing or ()),
+            "resample": options.resample,
+            "numbering": numbering,
+        }
+        folds, seen, learnt = findings.race.folds, findings.survey.seen, findings.survey.learnt
+        about["measured_response"] = measured_response(cleaned := findings.survey.without_outliers(record))
+        found = FittedModel.of(findings.members, cleaned, findings.equation, about)
+        chosen = (
+            each and HeldOut(seen, folds.scored, each.predictions, folds.horizon)
+            for each in (findings.ensemble, findings.equation_entry)
+        )
+        found = found.with_intervals(learnt, *chosen if folds.held_out else ())
+        tests = residual_tests(found.run(seen, range(len(seen)), horizon=1).y, seen)
+        about["residual_tests"] = [test.plain() for test in tests]
+        if out is not None:
+            step.set_description_str("writing the report")
+            arguments = FitArguments(data, as_list(y), as_list(u), options, settings)
+            write_folder(Path(out), found, findings, record, tests, arguments)
     return found

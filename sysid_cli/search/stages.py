@@ -11,7 +11,7 @@ from sysid_cli.core.lags import complete_rows
 from sysid_cli.core.record import Record
 from sysid_cli.runtime.progress import progress_bar
 from sysid_cli.runtime.workers import local_workers
-from sysid_cli.search import choice, growing
+from sysid_cli.search import choice, growing, warm_up
 from sysid_cli.search.finishing import Findings, findings
 from sysid_cli.search.folds import Folds, excerpt
 from sysid_cli.search.proposals import linear, networks, polynomials, seasonal
@@ -68,7 +68,10 @@ def search(record: Record, settings: Settings, jobs: int, progress: bool = False
     # Even the survey is made in a worker, where sums do not depend on the count of threads.
     with local_workers(jobs) as workers, progress_bar("looking at the data", STEPS, progress) as bar:
         bar.unit, done = " steps", []
-        survey = workers.submit(surveyed, record, settings, any(each.is_physical for each in requests)).result()
+        surveying = workers.submit(surveyed, record, settings, any(each.is_physical for each in requests))
+        for identifier in warm_up.IDENTIFIERS if jobs > 1 else ():
+            workers.submit(warm_up.warm_up, identifier, len(record.outputs))
+        survey = surveying.result()
         shares = {each: share for each in ROUNDS if (share := each.stepped if survey.horizon else each.free)}
 
         def advance(share: float, part: float) -> None:

@@ -8,22 +8,33 @@ from support import ROOT, sysid, write
 from sysid_cli.core.plugins import Plugin
 from sysid_cli.results.stored import Results
 from sysid_cli.runtime import fingerprints
+from sysid_cli.search import warm_up
 
 ONE_FILTER = "{runs: 64, samples: 100, plant: sigmoid_fir, identifiers: {A: {kind: lms, output: tanh}}}"
+COUNTING = """
+import sys
+from sysid_cli.cli.main import main
+from sysid_cli.runtime.kernel_cache import Kernel
+
+save, sys.stderr = Kernel._save, sys.stdout
+Kernel._save = lambda *arguments: (print("saved a kernel", flush=True), save(*arguments))
+if __name__ == "__main__":
+    main()
+"""
 
 
 def test_a_cold_start_compiles_once_and_a_damaged_cache_is_rebuilt(tmp_path):
     config, cache = write(tmp_path, ONE_FILTER), tmp_path / "cache"
+    script, variables = write(tmp_path, COUNTING, "counting.py"), {"SYSID_CACHE": cache, "PYTHONPATH": ROOT}
 
     def compiled():
-        done = sysid("run", config, "-j", 6, "--force", cwd=tmp_path, SYSID_CACHE=cache)
-        assert done.returncode == 0, done.stderr
-        return done.stderr.count("Compiling")
+        said = call(sys.executable, script, "run", config, "-j", 6, "--force", cwd=tmp_path, **variables)
+        return said.count("saved a kernel"), said.count("Compiling")
 
     first, kernels = compiled(), list(cache.glob("kernels/*.bin"))
-    assert [first, compiled()] == [len(kernels), 0]
+    assert [first, compiled()] == [(len(kernels), 1), (0, 0)]
     kernels[0].write_bytes(b"")
-    assert compiled() == 1
+    assert compiled() == (1, 1)
 
 
 def test_a_kernel_from_the_cache_gives_the_digits_of_a_fresh_one(tmp_path):
@@ -135,3 +146,9 @@ def test_hashes_follow_every_form_of_import_into_any_folder(tmp_path, monkeypatc
 
     assert not hashes("f = 1") & hashes("f = 2")
     assert hashes("f = 1") == hashes("f = 1", unrelated="g = 1")
+
+
+@pytest.mark.parametrize("kind", warm_up.IDENTIFIERS)
+def test_the_warm_up_of_a_search_runs(kind):
+    """A search does not wait for its results, and so would not notice a failure."""
+    assert warm_up.warm_up(kind, 1).diverged_at is None

@@ -23,17 +23,20 @@ def command(model_file: Path, at: tuple[str, ...], equation: bool, out: Path | N
     from sysid_cli.fitted.control.description import describe
     from sysid_cli.fitted.model import FittedModel
     from sysid_cli.report.page import write_page
+    from sysid_cli.runtime.progress import working
 
-    model = FittedModel.load(model_file)
-    description = describe(model.readable() if equation else model, _values(at))
+    with working("analysing the model"):
+        model = FittedModel.load(model_file)
+        description = describe(model.readable() if equation else model, _values(at))
     remarks = description.model.physical.sentences() if description.model.physical else []
     text = "\n\n".join(filter(None, [description.summary, description.parameters, *remarks]))
     click.echo(text)
     if out is None:
         click.echo("\nAdd --out DIR for step, Bode and pole plots.")
         return
-    pictures = description.save_figures(out)
-    write_page(PAGE, out / PAGE, model=model, text=text, pictures=pictures)
+    with working("drawing"):
+        pictures = description.save_figures(out)
+        write_page(PAGE, out / PAGE, model=model, text=text, pictures=pictures)
     click.echo(f"\nWrote {out / PAGE} and {', '.join(f'{name}.png' for name in pictures)}")
 
 

@@ -24,14 +24,17 @@ def command(model_file: Path, to: str, equation: bool, name: str, single: bool, 
     from sysid_cli.fitted.codegen.program import BANNER, TEMPLATES, Program
     from sysid_cli.fitted.export import check_format
     from sysid_cli.fitted.model import FittedModel
+    from sysid_cli.runtime.progress import working
 
     check_format(to, single)
     model = FittedModel.load(model_file)
     model = model.readable() if equation else model
     if out is not None and (out.suffix.lower() == ".json" or (out.exists() and out.samefile(model_file))):
         raise InputError(f"--out {out} could overwrite a model. Choose another name.")
-    program = Program(model, name, single) if to in TEMPLATES else None
-    _write(program.text(to) if program else model.export(to), out)
+    with working("exporting"):
+        program = Program(model, name, single) if to in TEMPLATES else None
+        text = program.text(to) if program else model.export(to)
+    _write(text, out)
     if program and to == "c" and out is not None and out.suffix.lower() in (".c", ".cc", ".cpp"):
         header = out.with_suffix(".h")
         if header.exists() and not _is_header(header.read_text("latin-1"), BANNER):
@@ -39,7 +42,9 @@ def command(model_file: Path, to: str, equation: bool, name: str, single: bool, 
         else:
             _write(program.text("h"), header)
     if program:
-        click.echo("\n".join(program.report(to)), err=out is None)
+        with working("checking the code"):
+            report = program.report(to)
+        click.echo("\n".join(report), err=out is None)
 
 
 def _is_header(text: str, banner: str) -> bool:

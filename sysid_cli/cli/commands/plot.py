@@ -22,6 +22,7 @@ def command(folder: Path, formats: tuple[str, ...], overrides: tuple[str, ...]) 
     from sysid_cli.results.format import MANIFEST, PENDING, current, find_experiments
     from sysid_cli.results.plotted import results_lock
     from sysid_cli.results.stored import Results
+    from sysid_cli.runtime.progress import working
 
     with ExitStack() as locks:
         experiments = []
@@ -34,5 +35,8 @@ def command(folder: Path, formats: tuple[str, ...], overrides: tuple[str, ...]) 
                     experiments.append(Results(partial))
                 else:
                     click.echo(f"{each}: unfinished, and no reported trial is done yet. Run the config again.")
+        step = locks.enter_context(working("drawing"))
         for report in build_reports([(each, figures_with(each, overrides)) for each in experiments], formats):
-            click.echo(f"{report.page}  ({report.figures} figures, {report.tables} tables) {report.warning}".rstrip())
+            line = f"{report.page}  ({report.figures} figures, {report.tables} tables) {report.warning}"
+            with step.external_write_mode():
+                click.echo(line.rstrip())

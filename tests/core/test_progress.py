@@ -1,0 +1,29 @@
+import io
+import sys
+import time
+
+import pytest
+
+from sysid_cli.runtime import progress
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize("step", [lambda: progress.working("slow"), lambda: progress.progress_bar("slow", 5, True)])
+def test_a_terminal_is_redrawn_while_nothing_finishes(step, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", screen := Terminal())
+    monkeypatch.setattr(progress, "TICK", 0.01)
+    deadline = time.monotonic() + 20
+    with step():
+        while screen.getvalue().count("slow") < 3 and time.monotonic() < deadline:
+            time.sleep(0.01)
+    assert screen.getvalue().count("slow") >= 3
+
+
+def test_a_log_gets_no_clock(capsys):
+    with progress.working("slow") as step:
+        step.set_description_str("slower")
+    assert capsys.readouterr().err == ""
