@@ -30,7 +30,9 @@ STEPS = 100  # of the progress bar
 SHORT = 3000  # rows
 # A linear model that leaves more of the output's spread than this may be wrong in ways that its errors hide.
 SURE_NDEI = 0.15
-FAR_AHEAD = 1.4  # times lower in error: the later rounds would not catch up with such a grown network
+# Times lower in error than the leader. No later round would catch up with a grown network that is far ahead,
+# and small networks are not worth trying unless it is behind.
+FAR_AHEAD, BEHIND = 1.4, 0.8
 
 
 class Round(NamedTuple):
@@ -49,10 +51,10 @@ ROUNDS = [
     Round("polynomials", polynomials.polynomials, 0.12, 0.12),
     Round("narrower polynomials", polynomials.narrowed, 0.03, 0.03),
     Round("refinements", polynomials.refinements, 0.16, 0.2, may_end=True),
+    Round("long models with curves", polynomials.hammerstein_models, 0.05, 0.05),
     GROWTH := Round("growing a state-space network", lambda _: [], 0.6, 0.0),
     Round("periodic models", seasonal.periodic_models, 0.15, 0.15),
     Round("weather models", seasonal.weather_models, 0.15, 0.15),
-    Round("long models with curves", polynomials.hammerstein_models, 0.05, 0.05),
     Round("kernel models", polynomials.kernel_models, 0.05, 0.05),
     Round("Wiener models", polynomials.wiener_models, 0.08, 0.1),
     Round("state-space networks", networks.state_spaces, 0.2, 0.0, patient=True),
@@ -87,14 +89,16 @@ def search(record: Record, settings: Settings, jobs: int, progress: bool = False
         grower = next((request for request in requests if request.allows_growth and growing.suits(known)), None)
         raced = [request for request in requests if request is not grower or request.is_family]
         race.run((trial for request in raced for trial in request.own_trials(known)), np.inf, patient=True)
+        lead = 0.0
         for each, share in shares.items():
             bar.set_description_str(each.name)
             race.advance, trials = functools.partial(advance, share), list(each.propose(known))
             wanted = [trial for request in raced for trial in request.matching(trials)]
             if each is GROWTH and (grower or (explores and growing.suits(known) and _may_curve(survey))):
                 challenger = growing.challenger(known, grower)
-                if challenger and challenger.lead(choice.choose(race, 1), race) > FAR_AHEAD:
-                    break
+                lead = challenger.lead(choice.choose(race, 1), race) if challenger else 0.0
+            if lead > FAR_AHEAD or (lead > BEHIND and each.propose is networks.networks):
+                break
             trials = wanted + [trial for trial in trials if explores and _may_try(trial, survey)]
             race.run(trials, work * share * (3 if wanted else 1), each.patient)
             if each.may_end and explores and _is_explained(known):

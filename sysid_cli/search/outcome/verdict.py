@@ -10,7 +10,6 @@ from sysid_cli.core.record import Indices, Record
 from sysid_cli.core.rollout import simulate
 from sysid_cli.data.excitation import count_moves, moves
 from sysid_cli.identifiers.physical._model import PhysicalModel
-from sysid_cli.identifiers.process._scan import reach
 from sysid_cli.search import choice
 from sysid_cli.search.finishing import Findings
 from sysid_cli.search.racing import Entry
@@ -89,8 +88,7 @@ def _on_the_test(findings: Findings) -> Iterator[str]:
             "chose the model, so check it on a second test."
         )
     if survey.guess:
-        longest = int(np.diff([0, *record.breaks, len(record)]).max())
-        yield f"Dead times of up to {reach(longest):,} rows were looked for."
+        yield f"Dead times of up to {survey.reach:,} rows were looked for."
 
 
 def _on_the_model(findings: Findings) -> Iterator[str]:
@@ -146,7 +144,7 @@ def _is_unsettled(findings: Findings, time_constant: tuple[float, float] | None)
 def _on_the_rows(findings: Findings, record: Record) -> Iterator[str]:
     survey = findings.survey
     for reason, rows in survey.left_out.items():
-        yield f"{len(rows):,} rows were left out as {reason}. Counted from 0, they are {_listed(rows)}."
+        yield f"Rows left out as {reason}: {len(rows):,}. Counted from 0, they are {_listed(rows)}."
     kept = len(record) - len(survey.left_out.get(IDLE, ()))
     if len(survey.seen) < kept:
         final = "all" if len(survey.learnt) >= kept else f"{len(survey.learnt):,}"

@@ -31,6 +31,10 @@ class Context:
         return self.race.folds.record
 
     @property
+    def outputs(self) -> int:
+        return len(self.record.outputs)
+
+    @property
     def rows(self) -> int:
         """That a fold's model learns from."""
         return sum(map(len, self.race.folds.scored[self.race.folds.held_out :]))

@@ -74,9 +74,8 @@ def linear_models(known: Context) -> Iterator[Trial]:
         )
     for each in known.best_lags(Family.ARX)[: 4 * (known.horizon != 1)]:
         size = known.width(each)
-        yield single(
-            Family.REFINED, "ARX, refined", each, size, 3000 * known.rows, kind="least_squares", refine=known.horizon
-        )
+        work = known.trained_rows * known.outputs * (3000 + 5 * (size * known.outputs) ** 2)
+        yield single(Family.REFINED, "ARX, refined", each, size, work, kind="least_squares", refine=known.horizon)
 
 
 def _process(known: Context, family: Family, label: str, **options: Any) -> Trial:

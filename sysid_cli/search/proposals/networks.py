@@ -113,7 +113,7 @@ def _network(known: Context, lags: Regressors, units: int, decay: float | str) -
         }
         # One step ahead, training has a single stage, which needs more epochs.
         stop = {"epochs": 45, "tolerance": 2e-4} if known.horizon == 1 else {"epochs": 15, "tolerance": 1e-3}
-        work = TRAINING / 2 + 2.2 * (size + 40) ** 2 * known.trained_rows
+        work = (TRAINING / 2 + 2.2 * (size + 40) ** 2 * known.trained_rows) * known.outputs
         yield single(Family.NETWORK, f"network, {units} units{_decay(decay)}", lags, size, work, **settings, **stop)
 
 
@@ -121,7 +121,7 @@ def _state_space(known: Context, lags: Regressors, model: StateSpace) -> Iterato
     size = (shape := model.shape(lags.columns(known.record))).size
     if size <= known.rows / 2:
         label = f"state space, order {shape.states + model.feedback}, {model.units} units{_decay(model.decay)}"
-        work = TRAINING + 2.2 * (size + 50) ** 2 * known.trained_rows
+        work = TRAINING + 2.2 * (size + 50) ** 2 * known.trained_rows * known.outputs
         trial = single(Family.STATE_SPACE, label, lags, size, work, **model.plain() | {"starts": 1, "epochs": 15})
         # A fold's score is only a guide, but the final fit must not end in a poor minimum.
         yield trial._replace(candidates=(replace(trial.candidates[0], finally_with={"starts": 3, "epochs": 20}),))

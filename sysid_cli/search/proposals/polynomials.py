@@ -85,7 +85,15 @@ def wiener_models(known: Context) -> Iterator[Trial]:
         work = (known.width(lags) + 20) * (300 * known.rows + 6e5)
         label = f"{'Hammerstein-' * bent}Wiener, order {order}, {corners} corners"
         trial = single(
-            Family.WIENER, label, lags, size, work, kind="wiener", order=order, corners=corners, input_curve=bent
+            Family.WIENER,
+            label,
+            lags,
+            size,
+            work * known.outputs,
+            kind="wiener",
+            order=order,
+            corners=corners,
+            input_curve=bent,
         )
         yield trial._replace(candidates=(replace(trial.candidates[0], is_linear_in_inputs=not bent),))
 
@@ -110,4 +118,6 @@ def _path(
     work = known.rows * (15 * count + 100 * len(sizes)) + CALL * len(sizes)
     work += sum(TRAINING + 800 * size * known.trained_rows for size in sizes) if refine else 0
     family = Family.SPARSE_LINEAR if family == Family.SPARSE and basis.degree == 1 else family
-    return Trial(tuple(Candidate(family, label, *each) for each in zip(methods, sizes, strict=True)), work)
+    return Trial(
+        tuple(Candidate(family, label, *each) for each in zip(methods, sizes, strict=True)), work * known.outputs
+    )
