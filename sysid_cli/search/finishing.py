@@ -19,6 +19,7 @@ from sysid_cli.search.survey.survey import Survey
 from sysid_cli.search.trials import LINEAR, Candidate, Family, Fitted, finish, without_gaps
 
 REDRAWS = 1.2  # the share of the work for fitting the chosen networks again from other random weights
+NEAR = 1.3  # times the best linear model's error: such a process model is the safer guide to long steps
 SPARES = 12  # that are tried in turn, should the best fail once it is fitted on all rows
 CONTINUED = (Family.SPARSE, Family.RADIAL, Family.KERNEL, Family.NETWORK)  # the others grow linearly by themselves
 
@@ -117,7 +118,8 @@ def _members(known: Context, entries: list[Entry], probes: bool) -> list[tuple[E
 def _reference(known: Context) -> System | None:
     """The linear model against which the others are probed."""
     race = known.race
-    for entry in race.finishers(Family.PROCESS)[:1] + race.finishers(*LINEAR)[:3]:
+    best = race.finishers(*LINEAR)[:3]
+    for entry in [each for each in race.finishers(Family.PROCESS) if each.error <= NEAR * best[0].error] + best:
         if not known.survey.feedback and (fitted := race.fitted(entry.candidate, known.record)):
             return fitted.load(entry.candidate.method.identifier, known.record)
     return None

@@ -15,6 +15,7 @@ from sysid_cli.identifiers.state.state_space import SHORT, Grown, StateSpace
 from sysid_cli.search import choice
 from sysid_cli.search.choice import Ensemble
 from sysid_cli.search.proposals.context import Context
+from sysid_cli.search.proposals.linear import LONG_DELAY
 from sysid_cli.search.proposals.requests import Request
 from sysid_cli.search.racing import Entry, Race
 from sysid_cli.search.survey.structure import window
@@ -56,8 +57,8 @@ def challenger(known: Context, request: Request | None) -> Challenger | None:
     race, survey = known.race, known.survey
     options = {"states": "auto", "units": "auto", "work": known.budget.growth, "margin": survey.margins}
     identifier = StateSpace.model_validate(options | (request.options if request else {}))
-    # A response that starts gently hides its first lags from a process model.
-    starts = {name: max(start - 4 - start // 10, 0) for name, start in survey.starts.items()}
+    # A response that starts gently looks like a short dead time to a process model.
+    starts = {name: start - 4 - start // 10 for name, start in survey.starts.items() if start > LONG_DELAY}
     lags = (request and request.lags) or window(known.record, LAGS, starts)
     if survey.seen is survey.learnt:
         first = int(race.folds.scored[0][0])

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.signal import lfilter
+from scipy.signal import butter, lfilter
 from support import plant_p
 
 from sysid_cli import fit
 from sysid_cli.core.record import Record
 from sysid_cli.search.settings import Settings
 from sysid_cli.search.survey.cleaning import find_outliers
+from sysid_cli.search.survey.inputs import has_controller, has_feedback
 from sysid_cli.search.survey.survey import surveyed
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*range")
@@ -148,6 +149,28 @@ def test_an_unstable_plant_under_feedback_is_found():
     assert [weights(model)[term] for term in ("y[k-1]", "u[k-1]")] == pytest.approx([1.1, 0.5], abs=0.01)
     assert model.about["ranked_by"] == "one-step"
     assert says(model, "unstable")
+
+
+def test_a_day_under_pi_control_gives_the_plant_and_not_the_controller():
+    y, u, level, integral, e = np.zeros(3000), np.zeros(3000), 0.0, 0.0, noise(3000, 0.02)
+    load, reference = np.cumsum(noise(3000, 0.02, seed=1)), 0.2 * steps(3000, 500)
+    for k in range(3, 3000):
+        level += 0.05 * (u[k - 3] + load[k] - level)
+        y[k] = level + e[k]
+        integral += 0.1 * (reference[k] - y[k])
+        u[k] = 2 * (reference[k] - y[k]) + integral
+    model = fitted(y, "quick", u=u)
+    assert says(model, "feedback")
+    assert np.diff(run(model, u=np.ones(20))[[0, -1]]) == pytest.approx(1 - 0.95**17, abs=0.15)
+
+
+@pytest.mark.parametrize("size", [0.0, 1e-3, 0.1])
+@pytest.mark.parametrize("denominator", [[1], [1, -0.9], [1, -1.2, 0.5], [1, -1.5, 0.9, -0.2]])
+def test_a_direct_term_and_a_band_limited_input_are_no_feedback(denominator, size):
+    u = lfilter(*butter(8, 0.6), noise(3000, 1.0))
+    record = Record(lfilter([1], denominator, u + 0.1 * u**3 * (size > 0)) + noise(3000, size, seed=1), {"u": u})
+    assert not has_controller(record)
+    assert not has_feedback(record)
 
 
 def test_idle_rows_before_a_test_do_no_harm():

@@ -13,6 +13,7 @@ from sysid_cli.search.trials import Family, Trial
 
 HOPELESS = 1.3  # times the best held-out error: a process model that errs so much on its own rows cannot win
 MOST_CURVED_CHANNELS = 6
+LONG_DELAY = 15  # rows: the other linear kinds find a shorter one by themselves
 PROCESS = 1e8  # the work of a fit
 
 
@@ -57,7 +58,7 @@ def linear_models(known: Context) -> Iterator[Trial]:
     if not survey.feedback and known.race.finishers(Family.PROCESS):
         yield _process(known, Family.LINEAR, "process, output error", noise=0)
     # A dead time that is longer than these kinds search is given to them.
-    late = {name: start - 2 - start // 10 for name, start in survey.starts.items() if start > 15}
+    late = {name: start - 2 - start // 10 for name, start in survey.starts.items() if start > LONG_DELAY}
     lags, work = Regressors(y=[1], u=[int(survey.feedback)]), 2e7 + 300 * known.rows * signals**2
     if not survey.has_folds:
         yield single(Family.LINEAR, "output error", lags, 0, work, kind="oe", delay=late or "auto")

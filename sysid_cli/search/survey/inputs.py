@@ -11,6 +11,7 @@ from sysid_cli.core.record import Array, Indices, Record
 SAME, TOGETHER = 1 - 1e-6, 0.98  # correlations
 ORDER, ROWS = 8, 6000  # of the regressions that look for feedback
 # The share of an input's surprises that the output's earlier ones must explain, and rows times that share.
+LONG_PAST, CONTROLLER_LAGS = 50, 4
 FEEDBACK_SHARE, FEEDBACK_EVIDENCE = 0.02, 25.0
 UNSTABLE = 1.015  # a pole of a least-squares model that bias and chance do not reach
 
@@ -49,11 +50,14 @@ def moved_together(record: Record) -> Iterator[str]:
 def has_feedback(record: Record) -> bool:
     """Whether a surprise in an output helps to predict an input's next values (Granger, Econometrica 37(3), 1969)."""
     record, lags = record.head(ROWS), list(range(1, ORDER + 1))
-    each = regressions(record, Regressors(y=lags, u=lags).columns(record))
+    # The output remembers an input's distant past, which foretells a band-limited input. So that past is given too.
+    reach = int(np.clip(len(record) // (40 * len(record.inputs)), ORDER, LONG_PAST))
+    each = regressions(record, Regressors(y=lags, u=list(range(1, reach + 1))).columns(record))
     if len(each[0]) < 5 * each[0].x.shape[1]:
         return False
     rows, surprises = each[0], np.full((len(record), len(each)), np.nan)
     surprises[rows.rows] = _residuals(rows.x, np.column_stack([own.y for own in each]))
+    surprises *= np.nanstd(surprises, axis=0) > 1e-4 * np.nanstd(record.y, axis=0)  # less is the solver's own error
     earlier = np.hstack([surprises[rows.rows - lag] for lag in (1, 2, 3)])
     now = np.column_stack([values[rows.rows] for values in record.inputs.values()])
     known = ~np.isnan(earlier.sum(axis=1) + now.sum(axis=1))
@@ -63,6 +67,32 @@ def has_feedback(record: Record) -> bool:
     alone, helped = (np.square(_residuals(x, now)).sum(axis=0) for x in (past, np.hstack([past, earlier[known]])))
     shares = (1 - helped / (alone + 1e-300)) * (alone > 1e-8 * len(now) * now.var(axis=0))
     return bool(shares.max() > max(FEEDBACK_SHARE, (FEEDBACK_EVIDENCE + 2 * earlier.shape[1]) / len(now)))
+
+
+def has_controller(record: Record) -> bool:
+    """Whether an input follows a PID law of an output, but for the rows where a set-point changes.
+
+    A controller that acts within the row leaves Granger's test nothing to see. The inverse of a plant with a direct
+    term is such a law too, but one without integral action.
+    """
+    record = record.head(ROWS)
+    for u, y in itertools.product(record.inputs.values(), record.y.T):
+        changes = np.lib.stride_tricks.sliding_window_view(np.diff(y), CONTROLLER_LAGS)
+        kicks = np.diff(u, 2)[CONTROLLER_LAGS - 2 :]
+        known = ~np.isnan(changes.sum(axis=1) + kicks)
+        if known.sum() >= 50 and (size := np.median(np.abs(kicks[known]))) > 0:
+            law, inverse = (_typical_residual(x[known], kicks[known]) / size for x in (changes, np.diff(changes)))
+            if law < 0.05 and inverse > 3 * law + 1e-4:
+                return True
+    return False
+
+
+def _typical_residual(x: Array, y: Array) -> float:
+    kept = np.ones(len(y), bool)
+    for _ in range(4):
+        left = np.abs(y - x @ np.linalg.lstsq(x[kept], y[kept], rcond=None)[0])
+        kept = left <= np.quantile(left, 0.8)
+    return float(np.median(left))
 
 
 def looks_unstable(record: Record) -> bool:

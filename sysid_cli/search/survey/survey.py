@@ -9,22 +9,27 @@ from sysid_cli.core.errors import Diverged, InputError
 from sysid_cli.core.interfaces import System
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Array, Indices, Record
-from sysid_cli.core.rollout import simulate
+from sysid_cli.core.rollout import sane_range, simulate
 from sysid_cli.data.excitation import count_levels, count_moves, moves
+from sysid_cli.identifiers.process._scan import reach
 from sysid_cli.identifiers.process.process import MAX_INPUTS, Process
+from sysid_cli.identifiers.sparse.least_squares import LeastSquares
 from sysid_cli.search.folds import excerpt
 from sysid_cli.search.settings import Settings
 from sysid_cli.search.survey import inputs
 from sysid_cli.search.survey.cleaning import FEWEST_MOVES, find_outliers, idle_rows, parted
 from sysid_cli.search.survey.leftover import is_refuted
 from sysid_cli.search.survey.structure import MAX_REACH, Structure, find_structure, margins, seasons
+from sysid_cli.search.trials import without_gaps
 
 OUTLIERS, IDLE = "spikes, dropouts or frozen readings", "idle"
 MOST_CHANNELS = 40  # inputs times outputs, of a first guess
+FEW_CHANNELS, GUESS_ROWS, GUESS_MOVES = 4, 1500, 50
 RUN_UP = 16  # steady rows that the lags need before a first move, beyond its dead time
 SMOOTH_OVER = 200  # rows in which an oversampled output hardly changes
 # Under feedback, a free run is biased in proportion to what the inputs leave unexplained.
 HARMLESS_NDEI = 0.1
+LONG_ARX = 40
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Survey:
     guess: System | None  # a linear process model
     guess_errors: Array | None  # of its free run on `seen`
     starts: dict[str, int]  # the lag at which each input first acts
+    reach: int  # the longest dead time that was looked for
     margins: tuple[float, float] | None  # if the output saturates
 
     def without_outliers(self, record: Record) -> Record:
@@ -67,7 +73,8 @@ def surveyed(record: Record, settings: Settings, physical: bool = False) -> Surv
     if seen is not record and record.inputs and _is_oversampled(record):
         seen, learnt, has_folds = record, record, False
         notes.append("The plant is very slow beside its sampling, so only process models were tried. See --resample.")
-    guess, horizon = _first_guess(seen), settings.horizon
+    studied, horizon = _enough_for_a_guess(seen), settings.horizon
+    guess, longest = _first_guess(studied), int(np.diff([0, *studied.breaks, len(studied)]).max())
     starts = _first_lags(guess)
     if guess and not physical and (rows := _run_up(seen, starts)):
         seen, learnt = (_steady_before(each, rows) for each in (seen, learnt))
@@ -77,13 +84,11 @@ def surveyed(record: Record, settings: Settings, physical: bool = False) -> Surv
         names = ", ".join(f"'{name}'" for name in record.inputs)
         notes.append(f"No effect of {names} can be shown, so the model predicts from past outputs alone.")
         seen, learnt, guess, errors, has_folds = replace(seen, inputs={}), replace(learnt, inputs={}), None, None, True
-    feedback = (
-        bool(seen.inputs) and not periods and not _explains_most(errors, seen) and _is_closed_loop(seen, notes, horizon)
-    )
+    feedback = bool(seen.inputs) and not periods and _is_closed_loop(seen, errors, notes, horizon)
     structure = find_structure(seen, periods, starts, int(feedback), max([0, *starts.values()]) + 4 * bool(starts))
     levels = {name: count_levels(values) for name, values in seen.inputs.items()}
     horizon = horizon or (None if seen.inputs and not feedback else 1)
-    rest = (periods, levels, has_folds, feedback, guess, errors, starts, margins(seen, errors))
+    rest = (periods, levels, has_folds, feedback, guess, errors, starts, reach(longest), margins(seen, errors))
     return Survey(
         seen, learnt, {why: rows for why, rows in left_out.items() if len(rows)}, notes, horizon, structure, *rest
     )
@@ -99,6 +104,13 @@ def _is_oversampled(record: Record) -> bool:
     """Then no stretch of an excerpt would hold a whole response."""
     changes, noise = record.y[SMOOTH_OVER:] - record.y[:-SMOOTH_OVER], np.diff(record.y, axis=0)
     return bool((np.nanvar(changes, axis=0) - np.nanvar(noise, axis=0) < 0.02 * np.nanvar(record.y, axis=0)).all())
+
+
+def _enough_for_a_guess(record: Record) -> Record:
+    """With many channels a process model is dear, and a lively start shows all that it could find."""
+    start = record.head(GUESS_ROWS)
+    is_lively = all(count_moves(values) >= GUESS_MOVES for values in start.inputs.values())
+    return start if is_lively and len(record.inputs) * len(record.outputs) > FEW_CHANNELS else record
 
 
 def _first_guess(record: Record) -> System | None:
@@ -134,11 +146,27 @@ def _explains_most(errors: Array | None, record: Record) -> bool:
     return bool((np.nanstd(errors, axis=0) < HARMLESS_NDEI * np.nanstd(record.y, axis=0)).all())
 
 
-def _is_closed_loop(record: Record, notes: list[str], horizon: int | None) -> bool:
+def _long_arx_errors(record: Record) -> Array | None:
+    """Of its free run. It gets no input of the same row, which might only mirror the controller."""
+    record, lags = without_gaps(record), list(range(1, LONG_ARX + 1))
+    if len(record) > 20 * LONG_ARX * len(record.signals):
+        with contextlib.suppress(InputError, Diverged):
+            columns = Regressors(y=lags, u=lags).columns(record)
+            system = LeastSquares(ridge=1e-9).identify(record, columns, np.random.default_rng(0))
+            return record.y - simulate(system, record, range(len(record)), None, sane_range(record.y)).y
+    return None
+
+
+def _is_closed_loop(record: Record, errors: Array | None, notes: list[str], horizon: int | None) -> bool:
+    """A clean output also foretells a smooth or periodic input, but then the inputs explain nearly all of it."""
+    if _explains_most(errors, record):
+        return False
     ranked = "" if horizon else " Models were therefore ranked one step ahead."
     if inputs.looks_unstable(record):
         notes.append(f"The plant looks unstable, and held by feedback, so no free run can follow it.{ranked}")
-    elif inputs.has_feedback(record):
+    elif inputs.has_controller(record) or (
+        inputs.has_feedback(record) and not _explains_most(_long_arx_errors(record), record)
+    ):
         notes.append(
             f"The inputs answer the output, as under feedback, which would bias a fit to the free run.{ranked}"
         )
