@@ -119,6 +119,15 @@ def _member(
 
 def _contributions(models: list[SparseModel], index: int, record: Record, horizon: int | None) -> Array:
     """For each term of one output, the share by which the ranking error rises without it, once the rest make up."""
+
+    def made_up(each: list[SparseModel]) -> list[SparseModel]:
+        if horizon != 1:
+            with contextlib.suppress(Diverged):
+                return list(refined(each, record, Training(horizon or "free", 5, staged=False), errors=False).models)
+        return each
+
+    # The whole model is trained alike, or training would gain more than the term's loss costs.
+    models = made_up(models)
     model, base = models[index], _error(models, record, horizon)
     floor = 1e-6 * float(np.mean(np.nanstd(record.y, axis=0) / error_units(record)))
     values, shares = model.term_values(regressions(record, model.columns)[index].x), np.zeros(len(model.weights))
@@ -135,11 +144,7 @@ def _contributions(models: list[SparseModel], index: int, record: Record, horizo
             replace(model, weights=weights, directions=np.delete(model.directions, term, 1)),
             *models[index + 1 :],
         ]
-        if horizon != 1 and len(rest):
-            with contextlib.suppress(Diverged):
-                others = list(
-                    refined(others, record, Training(horizon or "free", 5, staged=False), errors=False).models
-                )
+        others = made_up(others) if len(rest) else others
         shares[term] = np.clip(np.nan_to_num(_error(others, record, horizon) / max(base, floor), nan=LOST) - 1, 0, LOST)
     return shares
 

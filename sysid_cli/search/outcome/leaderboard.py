@@ -77,7 +77,7 @@ def _rows(findings: Findings) -> list[dict[str, Any]]:
                     "model": candidate.label,
                     "family": str(candidate.family),
                     "lags": "" if candidate.family == Family.MEAN else describe_lags(columns),
-                    "size": entry.size,
+                    "size": len(folds.record.outputs) if candidate.family == Family.MEAN else entry.size,
                     **scores([] if entry.diverged else entry.errors),
                     "role": role,
                     "spec": spec_of(candidate),

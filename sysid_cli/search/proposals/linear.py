@@ -80,4 +80,5 @@ def linear_models(known: Context) -> Iterator[Trial]:
 
 
 def _process(known: Context, family: Family, label: str, **options: Any) -> Trial:
-    return single(family, label, Regressors(y=[1], u=[0]), 0, PROCESS, kind="process", **options)
+    work = min(PROCESS, known.budget.work / 100)  # a race skips what would take half a round, and these must always run
+    return single(family, label, Regressors(y=[1], u=[0]), 0, work, kind="process", **options)
