@@ -102,7 +102,7 @@ def test_dead_times_are_found_when_inputs_step_together(seed):
     inputs = {name: np.repeat(rng.standard_normal(15), 100) for name in "uvw"}
     channels = zip(inputs.values(), (1, 0.7, 1.4), (30, 37, 25), (2.4, 10, 15), strict=True)
     y = sum(response(u, [gain], [lag, 1], delay) for u, gain, lag, delay in channels)
-    found = estimates(Record(noisy(y, 0.002), inputs), order=1, noise=0, start="steady")
+    found = estimates(Record(noisy(y, 0.002), inputs), order=1, noise=0, initial="steady")
     assert [found[f"dead_time_{name}"] for name in "uvw"] == pytest.approx([2.4, 10, 15], abs=0.5)
 
 

@@ -45,7 +45,7 @@ class Process(SystemIdentifier):
     noise: Annotated[int, Field(ge=0, le=2)] | Auto = Field(
         default="auto", description="The order of the ARMA noise, which takes up drift. 0 gives an output-error fit."
     )
-    start: Literal["steady", "estimated", "auto"] = Field(
+    initial: Literal["steady", "estimated", "auto"] = Field(
         default="auto", description="The first state of each recording. `steady` takes the rows before it as steady."
     )
     curves: bool = Field(
@@ -112,7 +112,7 @@ class Process(SystemIdentifier):
         fixed = self.order != "auto" and len(data.inputs) == 1
         noise, at_rest = (
             None if self.noise == "auto" else self.noise,
-            {"steady": True, "estimated": False}.get(self.start),
+            {"steady": True, "estimated": False}.get(self.initial),
         )
         selection = Selection(data, dict.fromkeys(range(len(data.inputs)), forms), noise, at_rest, may_drop=not fixed)
         draft = selection.linear()

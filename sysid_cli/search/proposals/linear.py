@@ -1,5 +1,6 @@
 """The baselines, and the models that compete from the start: process models and other linear ones."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +13,7 @@ from sysid_cli.search.proposals.context import Context, single
 from sysid_cli.search.trials import Family, Trial
 
 HOPELESS = 1.3  # times the best held-out error: a process model that errs so much on its own rows cannot win
-MOST_CURVED_CHANNELS = 6
+MOST_CURVED_CHANNELS, MANY_ROWS = 6, 3000
 LONG_DELAY = 15  # rows: the other linear kinds find a shorter one by themselves
 PROCESS = 1e8  # the work of a fit
 
@@ -57,26 +58,36 @@ def linear_models(known: Context) -> Iterator[Trial]:
     survey, signals = known.survey, len(known.record.signals)
     if not survey.feedback and known.race.finishers(Family.PROCESS):
         yield _process(known, Family.LINEAR, "process, output error", noise=0)
-    # A dead time that is longer than these kinds search is given to them.
-    late = {name: start - 2 - start // 10 for name, start in survey.starts.items() if start > LONG_DELAY}
+    late = _late(known)
     lags, work = Regressors(y=[1], u=[int(survey.feedback)]), 2e7 + 300 * known.rows * signals**2
     if not survey.has_folds:
-        yield single(Family.LINEAR, "output error", lags, 0, work, kind="oe", delay=late or "auto")
+        yield single(Family.LINEAR, "output error", lags, 0, work, kind="oe", delay=late)
         return
     for prior in ("ridge", "tc"):
-        yield single(
-            Family.LINEAR, f"long ARX, {prior} prior", lags, 0, work, kind="arx", prior=prior, delay=late or "auto"
-        )
+        yield single(Family.LINEAR, f"long ARX, {prior} prior", lags, 0, work, kind="arx", prior=prior, delay=late)
     refine = "prediction" if known.horizon == 1 else "simulation"
-    yield single(Family.LINEAR, "subspace", lags, 0, 10 * work, kind="subspace", refine=refine, delay=late or "auto")
+    yield single(Family.LINEAR, "subspace", lags, 0, 10 * work, kind="subspace", refine=refine, delay=late)
     for kind, label in [("bj", "Box-Jenkins"), ("armax", "ARMAX") if survey.feedback else ("oe", "output error")]:
-        yield single(
-            Family.LINEAR, label, lags, 0, 3 * work * len(known.record.outputs), kind=kind, delay=late or "auto"
-        )
+        yield single(Family.LINEAR, label, lags, 0, 3 * work * len(known.record.outputs), kind=kind, delay=late)
     for each in known.best_lags(Family.ARX)[: 4 * (known.horizon != 1)]:
         size = known.width(each)
         work = known.trained_rows * known.outputs * (3000 + 5 * (size * known.outputs) ** 2)
         yield single(Family.REFINED, "ARX, refined", each, size, work, kind="least_squares", refine=known.horizon)
+
+
+def regularised_models(known: Context) -> Iterator[Trial]:
+    """The likeliest prior suits one step ahead. A free run on a short, noisy record may need a far stronger one."""
+    if known.record.inputs and known.survey.has_folds and known.rows < MANY_ROWS and known.horizon != 1:
+        lags, work = Regressors(y=[1], u=[0]), 2e6 * len(known.record.signals) ** 1.5
+        for strength, decay in itertools.product((30, 3, 300), (0.9, 0.7)):
+            label, prior = f"long ARX, ridge {strength}, decay {decay}", {"strength": strength, "decay": decay}
+            yield single(Family.LINEAR, label, lags, 0, work, kind="arx", prior="ridge", delay=_late(known), **prior)
+
+
+def _late(known: Context) -> dict[str, int] | str:
+    """A dead time that is longer than the linear kinds search is given to them."""
+    starts = known.survey.starts
+    return {name: start - 2 - start // 10 for name, start in starts.items() if start > LONG_DELAY} or "auto"
 
 
 def _process(known: Context, family: Family, label: str, **options: Any) -> Trial:

@@ -13,6 +13,7 @@ from sysid_cli.core.lags import Regressors, regressions
 from sysid_cli.core.record import Array, Indices, Record
 from sysid_cli.estimation.covariance import autoregression
 from sysid_cli.identifiers.sparse.frols import Frols
+from sysid_cli.search.survey.structure import bridged
 
 EXACT = 1e-6  # errors that are so small beside the output's spread need no explanation
 MARGIN = 8.0  # twice the logarithm of the odds for a term, beyond the price of having been picked from a pool
@@ -47,8 +48,8 @@ def is_refuted(errors: Array, record: Record, starts: Mapping[str, int], by_inpu
     for name, own, y in zip(record.outputs, errors.T, record.y.T, strict=True):
         if np.nanstd(own) > EXACT * np.nanstd(y):
             # The outputs are regressors too, and missing values would only cost rows here.
-            signals = {f"{place}": _bridged(each) for place, each in enumerate(record.signals.values())}
-            study = replace(record, y=_bridged(white := whitened(own, record.ages())), outputs=(name,), inputs=signals)
+            signals = {f"{place}": bridged(each) for place, each in enumerate(record.signals.values())}
+            study = replace(record, y=bridged(white := whitened(own, record.ages())), outputs=(name,), inputs=signals)
             if any(
                 _explains(study, ~np.isnan(white), *pool, len(record.outputs) * by_inputs)
                 for pool in _pools(record, starts)
@@ -89,8 +90,3 @@ def _explains(study: Record, known: Array, lags: Regressors, basis: dict[str, ob
                 return True
         last = max(step.sse, 1e-12) if size else last
     return False
-
-
-def _bridged(values: Array) -> Array:
-    known = np.flatnonzero(~np.isnan(values))
-    return np.interp(np.arange(len(values)), known, values[known]) if len(known) else np.zeros(len(values))

@@ -151,8 +151,8 @@ def _telling_columns(record: Record) -> list[Column]:
     order = min(reach, 6) if record.inputs else reach
     # One missing cell would spoil every row within reach of it. Here, where only lags are chosen, a guess will do.
     filled = Record(
-        np.column_stack([_bridged(y) for y in record.y.T]),
-        {name: _bridged(values) for name, values in record.inputs.items()},
+        np.column_stack([bridged(y) for y in record.y.T]),
+        {name: bridged(values) for name, values in record.inputs.items()},
         record.outputs,
         breaks=record.breaks,
     )
@@ -208,6 +208,6 @@ def _has_holes(record: Record) -> bool:
     return bool(record.breaks) or any(np.isnan(values).any() for values in record.signals.values())
 
 
-def _bridged(values: Array) -> Array:
+def bridged(values: Array) -> Array:
     known = np.flatnonzero(~np.isnan(values))
-    return np.interp(np.arange(len(values)), known, values[known])
+    return np.interp(np.arange(len(values)), known, values[known]) if len(known) else np.zeros(len(values))
