@@ -32,11 +32,14 @@ def test_a_cold_start_compiles_once_and_a_damaged_cache_is_rebuilt(tmp_path):
         return said.count("saved a kernel"), said.count("Compiling")
 
     first, kernels = compiled(), list(cache.glob("kernels/*.bin"))
+    fresh = Results(tmp_path / "results/trial").trials
     assert [first, compiled()] == [(len(kernels), 1), (0, 0)]
+    assert Results(tmp_path / "results/trial").trials.equals(fresh)
     kernels[0].write_bytes(b"")
     assert compiled() == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_kernel_from_the_cache_gives_the_digits_of_a_fresh_one(tmp_path):
     config = write(tmp_path, "{runs: 2, samples: 200, plant: hong, noise: {snr_db: 30}, identifiers: [krls]}")
     for out in ("fresh", "cached"):
