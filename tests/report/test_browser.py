@@ -39,5 +39,5 @@ def test_the_report_fits_the_window_shows_its_figures_and_runs_no_label(tmp_path
     views = json.loads(html.unescape(re.search("<body>(.*)</body>", done.stdout, re.DOTALL)[1]))
     assert len(views) == 2
     for view in views:
-        assert (view["title"], view["overflow"], view["images"]) == ("trial", 0, [True] * 4)
+        assert (view["title"], view["overflow"], view["images"]) == ("trial", 0, [True] * 5)
         assert LABEL in view["text"]

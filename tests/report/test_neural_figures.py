@@ -39,4 +39,4 @@ def test_the_surface_is_f_without_the_known_input(results):
 
 def test_predictions_are_drawn_for_each_case(results):
     plate = next(predictions.make(results))
-    assert [panel.get_title() for panel in plate.figure.axes[:2]] == ["case = book", "case = paper"]
+    assert [panel.get_title() for panel in plate.figure.axes[:2]] == ["book", "paper"]
