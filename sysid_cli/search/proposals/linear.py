@@ -14,6 +14,7 @@ from sysid_cli.search.trials import Family, Trial
 
 HOPELESS = 1.3  # times the best held-out error: a process model that errs so much on its own rows cannot win
 MOST_CURVED_CHANNELS, MANY_ROWS = 6, 3000
+MOST_PROCESS_SIZE = 5e5  # channels squared times rows. So long a record serves the other linear kinds well.
 LONG_DELAY = 15  # rows: the other linear kinds find a shorter one by themselves
 PROCESS = 1e8  # the work of a fit
 
@@ -36,7 +37,9 @@ def process_models(known: Context) -> Iterator[Trial]:
     if survey.guess and survey.guess_errors is not None and survey.starts:
         own = np.mean(np.sqrt(Score(survey.guess_errors, 0 * survey.guess_errors).mse) / folds.units)
         channels = len(survey.starts) * len(known.record.outputs)
-        if channels <= MOST_CURVED_CHANNELS or folds.horizon or own <= HOPELESS * known.race.finishers()[0].error:
+        has_hope = folds.horizon or own <= HOPELESS * known.race.finishers()[0].error
+        is_affordable = not survey.has_folds or channels**2 * known.rows <= MOST_PROCESS_SIZE
+        if channels <= MOST_CURVED_CHANNELS or (has_hope and is_affordable):
             yield _process(known, Family.PROCESS, "process")
 
 
