@@ -69,6 +69,9 @@ def linear_models(known: Context) -> Iterator[Trial]:
     for prior in ("ridge", "tc"):
         yield single(Family.LINEAR, f"long ARX, {prior} prior", lags, 0, work, kind="arx", prior=prior, delay=late)
     refine = "prediction" if known.horizon == 1 else "simulation"
+    if known.outputs > 2:  # each epoch is then so dear that the race may afford none of the trained kinds
+        yield single(Family.LINEAR, "subspace, unrefined", lags, 0, work, kind="subspace", refine="none", delay=late)
+        work += 75 * known.rows * (signals * known.outputs) ** 2
     yield single(Family.LINEAR, "subspace", lags, 0, 10 * work, kind="subspace", refine=refine, delay=late)
     for kind, label in [("bj", "Box-Jenkins"), ("armax", "ARMAX") if survey.feedback else ("oe", "output error")]:
         yield single(Family.LINEAR, label, lags, 0, 3 * work * len(known.record.outputs), kind=kind, delay=late)
