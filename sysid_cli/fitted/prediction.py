@@ -39,9 +39,10 @@ class Excursion(NamedTuple):
     trained: tuple[float, float]
 
     def __str__(self) -> str:
+        where = f"row {self.first_row}" if self.rows == 1 else f"{self.rows:,} rows from row {self.first_row}"
         return (
             f"'{self.name}' leaves its training range, {self.trained[0]:.6g} to {self.trained[1]:.6g}, in "
-            f"{self.rows:,} rows from row {self.first_row}: it spans {self.reached[0]:.6g} to {self.reached[1]:.6g}. "
+            f"{where}: it spans {self.reached[0]:.6g} to {self.reached[1]:.6g}. "
             "The model is extrapolating there."
         )
 
