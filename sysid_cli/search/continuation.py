@@ -11,9 +11,9 @@ from sysid_cli.core.rollout import sane_range, simulate
 from sysid_cli.core.system import System
 from sysid_cli.estimation.training import Horizon
 from sysid_cli.identifiers.sparse.least_squares import LeastSquares
+from sysid_cli.search.gaps import without_gaps
 from sysid_cli.search.survey.inputs import largest_pole
 from sysid_cli.search.survey.survey import Survey
-from sysid_cli.search.trials import without_gaps
 
 # How far past its training range, in spans, a model keeps its own shape. One that leaves a tenth of the linear
 # model's error has found the plant's structure, and is trusted further.

@@ -11,12 +11,13 @@ from sysid_cli.identifiers.state.state_space import Grown
 from sysid_cli.search import choice, growing, readable
 from sysid_cli.search.choice import Ensemble
 from sysid_cli.search.continuation import continued, fault_of
+from sysid_cli.search.gaps import without_gaps
 from sysid_cli.search.growing import Challenger
 from sysid_cli.search.proposals.context import Context
 from sysid_cli.search.proposals.requests import Request
 from sysid_cli.search.racing import Entry, Race
 from sysid_cli.search.survey.survey import Survey
-from sysid_cli.search.trials import LINEAR, Candidate, Family, Fitted, finish, without_gaps
+from sysid_cli.search.trials import LINEAR, Candidate, Family, Fitted, finish
 
 REDRAWS = 1.2  # the share of the work for fitting the chosen networks again from other random weights
 NEAR = 1.3  # times the best linear model's error: such a process model is the safer guide to long steps

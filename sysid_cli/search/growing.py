@@ -14,12 +14,13 @@ from sysid_cli.experiment.config.method import Method
 from sysid_cli.identifiers.state.state_space import SHORT, Grown, StateSpace
 from sysid_cli.search import choice
 from sysid_cli.search.choice import Ensemble
+from sysid_cli.search.gaps import without_gaps
 from sysid_cli.search.proposals.context import Context
 from sysid_cli.search.proposals.linear import LONG_DELAY
 from sysid_cli.search.proposals.requests import Request
 from sysid_cli.search.racing import Entry, Race
 from sysid_cli.search.survey.structure import window
-from sysid_cli.search.trials import Candidate, Family, without_gaps
+from sysid_cli.search.trials import Candidate, Family
 
 LAGS = 10  # of each signal, from which the first state is estimated
 BLOCKS = 4  # of the latest fold, whose scatter a lead must exceed

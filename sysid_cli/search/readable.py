@@ -19,8 +19,9 @@ from sysid_cli.identifiers.sparse._selector import PoolIdentifier
 from sysid_cli.identifiers.sparse._system import narx_of, refined
 from sysid_cli.identifiers.sparse.two_stage import TwoStage
 from sysid_cli.search.folds import STRAY, error_units, excerpt
+from sysid_cli.search.gaps import without_gaps
 from sysid_cli.search.survey.structure import window
-from sysid_cli.search.trials import Candidate, without_gaps
+from sysid_cli.search.trials import Candidate
 
 MOST_TERMS, MOST_ORDER = 10, 4  # for each output
 CLEAR = 4.0  # a constant within so many standard errors of zero is left out

@@ -19,6 +19,7 @@ from sysid_cli.evaluation.splits import Part
 from sysid_cli.experiment.config.method import Method
 from sysid_cli.identifiers.sparse._selector import Selector
 from sysid_cli.search.folds import STRAY, Folds, error_units
+from sysid_cli.search.gaps import without_gaps
 from sysid_cli.search.survey.structure import used_columns
 
 
@@ -42,7 +43,6 @@ class Family(StrEnum):
 
 
 LINEAR = (Family.PROCESS, Family.ARX, Family.REFINED, Family.LINEAR, Family.SPARSE_LINEAR)
-SHORT_GAP = 5  # rows without an output that a run goes through
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,15 +116,6 @@ def finish(candidate: Candidate, record: Record, horizon: int | None, seed: int,
         np.array([np.sqrt(found.mse), np.nanstd(record.y, axis=0)]) / error_units(record), axis=1
     ).tolist()
     return Fitted(system.columns, system.state(), found.predictions, rmse, spread)
-
-
-def without_gaps(record: Record) -> Record:
-    """Without long stretches of missing outputs, after which a run starts again, as it does after a missing input."""
-    missing = np.isnan(record.y).all(axis=1)
-    if missing.any():
-        runs = np.cumsum(np.diff(missing, prepend=False))
-        record = record.take(np.flatnonzero(~(missing & (np.bincount(runs)[runs] > SHORT_GAP))))
-    return record.parted_at(np.isnan(sum(record.inputs.values(), np.zeros(len(record)))))
 
 
 def _size(system: System) -> int:

@@ -15,12 +15,12 @@ from sysid_cli.identifiers.process._scan import reach
 from sysid_cli.identifiers.process.process import MAX_INPUTS, Process
 from sysid_cli.identifiers.sparse.least_squares import LeastSquares
 from sysid_cli.search.folds import excerpt
+from sysid_cli.search.gaps import without_gaps
 from sysid_cli.search.settings import Settings
 from sysid_cli.search.survey import inputs
 from sysid_cli.search.survey.cleaning import FEWEST_MOVES, find_outliers, idle_rows, parted
 from sysid_cli.search.survey.leftover import is_refuted
 from sysid_cli.search.survey.structure import MAX_REACH, Structure, find_structure, margins, seasons
-from sysid_cli.search.trials import without_gaps
 
 OUTLIERS, IDLE = "spikes, dropouts or frozen readings", "idle"
 MOST_CHANNELS = 40  # inputs times outputs, of a first guess
