@@ -66,7 +66,8 @@ class Model(ABC):
         """The model as assignments (name, expression) that are valid in both Python and C, for export.
 
         `x` names the regressors, every new name starts with `prefix`, and the last is the prediction.
-        Expressions hold only float literals, earlier names, + - * / ( ), `exp`, `tanh`, `sqrt`, `fmin` and `fmax`.
+        Expressions hold float literals, earlier names, + - * / ( ), functions of C's maths library, and lists, which
+        the helpers in `fitted/codegen/listing.py` read.
         """
         return None
 

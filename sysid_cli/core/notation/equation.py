@@ -15,7 +15,9 @@ class Term(NamedTuple):
     latex: str
     weight: float
     standard_error: float  # of a least-squares weight, taking the choice of terms as given
-    contribution: float  # the share of the output's variance that it explains beyond the terms before it
+    # The share of the output's variance that it explains beyond the terms before it. In a fit's equation, the share
+    # by which the ranking error rises without it.
+    contribution: float
     digits: int  # enough of the weight that rounding it is lost in the model's error
     factors: tuple[tuple[str, int], ...] | None = None  # of a plain product: each signal and lag, sorted
     is_noise: bool = False  # it is a product that holds a past prediction error

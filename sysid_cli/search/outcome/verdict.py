@@ -10,6 +10,7 @@ from sysid_cli.core.record import Indices, Record
 from sysid_cli.core.rollout import simulate
 from sysid_cli.data.excitation import count_moves, moves
 from sysid_cli.identifiers.physical._model import PhysicalModel
+from sysid_cli.identifiers.process.process import Process
 from sysid_cli.search import choice
 from sysid_cli.search.finishing import Findings
 from sysid_cli.search.racing import Entry
@@ -104,7 +105,8 @@ def _on_the_model(findings: Findings) -> Iterator[str]:
     if isinstance(physical := members[0].system, PhysicalModel):
         yield from physical.sentences()
         return
-    estimates = {name: (value, error) for name, value, error in members[0].system.parameters() * (len(members) == 1)}
+    is_process = len(members) == 1 and isinstance(members[0].identifier, Process)
+    estimates = {name: (value, error) for name, value, error in members[0].system.parameters()} if is_process else {}
     for name, (value, error) in estimates.items():
         if name.endswith("corner") or "corner_" in name:
             yield f"The static curve bends, as at a saturation or a dead band: {name.replace('_', ' ')} = {value:.4g}."
