@@ -85,20 +85,14 @@ def choose_wanted(race: Race, most: int) -> Ensemble | None:
     if not wanted:
         return None
     if most > 1:
-        return best_ensemble(race, most)
+        return _medians(race, most, fewest=3)[1]
     held = ensemble_of([entry for entry in wanted if entry.candidate.family == Family.PROCESS][:1] or wanted[:1], race)
     return best if clearly_beats(best := ensemble_of(wanted[:1], race), held, race) else held
 
 
 def best_ensemble(race: Race, most: int) -> Ensemble:
     """A median, unless one model does as well: that can be read, linearised and put on a small controller."""
-    recruits = _recruit(race, most) or race.finishers()[:1]
-    ensembles = [ensemble_of(recruits[:count], race) for count in range(1, len(recruits) + 1, 2)]
-    # The best of hundreds of scores is partly luck, the more so on a short record, and a large median owes less to
-    # luck than a small one. So the largest is taken that comes near the best.
-    lowest = min(ensembles, key=lambda ensemble: ensemble.error)
-    allowance = LUCK * min(1000 / sum(map(len, race.folds.scored)), 1.0) ** 1.5
-    best = next(ensemble for ensemble in reversed(ensembles) if ensemble.error <= lowest.error * (1 + allowance))
+    lowest, best = _medians(race, most, fewest=1)
     for rival in race.finishers(Family.KERNEL)[:1]:
         if beats(rival.error, lowest.error, race, by=0.1):
             best = lowest = ensemble_of([rival], race)
@@ -106,6 +100,19 @@ def best_ensemble(race: Race, most: int) -> Ensemble:
         if not beats(lowest.error, alone.error, race):
             best = ensemble_of([alone], race)
     return best
+
+
+def _medians(race: Race, most: int, fewest: int) -> tuple[Ensemble, Ensemble]:
+    """The one with the lowest error, and the largest that comes near it.
+
+    The best of hundreds of scores is partly luck, the more so on a short record, and a large median owes less to luck.
+    """
+    recruits = _recruit(race, most) or race.finishers()[:1]
+    counts = range(fewest, len(recruits) + 1, 2) or [len(recruits)]
+    ensembles = [ensemble_of(recruits[:count], race) for count in counts]
+    lowest = min(ensembles, key=lambda ensemble: ensemble.error)
+    allowance = LUCK * min(1000 / sum(map(len, race.folds.scored)), 1.0) ** 1.5
+    return lowest, next(each for each in reversed(ensembles) if each.error <= lowest.error * (1 + allowance))
 
 
 def _own_error(entry: Entry, race: Race) -> float:

@@ -62,7 +62,7 @@ def test_a_median_beats_the_baselines_keeps_names_as_text_and_repeats_on_any_wor
     clean = np.tanh(lfilter([0] * 6 + [0.5], [1, -0.8], u))
     names = ["<script>$\\x{ 'a\": ]", "=1+1 #"]
     data = pd.DataFrame({names[0]: clean + 0.02 * rng.standard_normal(1000), names[1]: u, "private": 1.0})
-    model = quick(data[:400], *names, out=tmp_path)
+    model = quick(data[:400], *names, model="ensemble", out=tmp_path)
     assert len(model.members) > 1
     assert np.nanstd(model.simulate(data, rows="400:") - clean[400:]) < 0.02
     assert "<script>" not in (tmp_path / "report.html").read_text()

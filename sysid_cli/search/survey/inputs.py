@@ -56,8 +56,10 @@ def has_feedback(record: Record) -> bool:
     if len(each[0]) < 5 * each[0].x.shape[1]:
         return False
     rows, surprises = each[0], np.full((len(record), len(each)), np.nan)
+    present = np.nan_to_num(np.column_stack([rows.x, *(values[rows.rows] for values in record.inputs.values())]))
+    if all(_residuals(present, own.y).std() < 1e-6 * own.y.std() for own in each):  # there is no noise to feed back
+        return False
     surprises[rows.rows] = _residuals(rows.x, np.column_stack([own.y for own in each]))
-    surprises *= np.nanstd(surprises, axis=0) > 1e-4 * np.nanstd(record.y, axis=0)  # less is the solver's own error
     earlier = np.hstack([surprises[rows.rows - lag] for lag in (1, 2, 3)])
     now = np.column_stack([values[rows.rows] for values in record.inputs.values()])
     known = ~np.isnan(earlier.sum(axis=1) + now.sum(axis=1))
