@@ -19,7 +19,7 @@ from sysid_cli.search.proposals.context import Context
 from sysid_cli.search.proposals.requests import Request
 from sysid_cli.search.racing import Race
 from sysid_cli.search.settings import Settings
-from sysid_cli.search.survey.leftover import is_refuted
+from sysid_cli.search.survey.leftover import is_refuted, lingers
 from sysid_cli.search.survey.structure import window
 from sysid_cli.search.survey.survey import Survey, surveyed
 from sysid_cli.search.trials import LINEAR, Family, Trial
@@ -130,9 +130,13 @@ def _is_explained(known: Context) -> bool:
         leader = next(entry for entry in race.finishers() if not entry.candidate.wanted)
     if (fitted := race.fitted(leader.candidate, known.record)) is None:
         return False
-    errors, doubted = known.record.y - fitted.predictions, not race.finishers(Family.SPARSE)
-    if doubted and survey.has_folds and fitted.rmse > SURE_NDEI * fitted.spread and not survey.horizon:
-        return False
+    errors, is_poor = known.record.y - fitted.predictions, fitted.rmse > SURE_NDEI * fitted.spread
+    if survey.has_folds and not survey.horizon:
+        if is_poor and not race.finishers(Family.SPARSE):
+            return False
+        # Errors that linger may come from a state that no recent value shows, and whitening would hide them.
+        if (is_poor or leader.candidate.family == Family.SPARSE) and lingers(errors, known.record):
+            return False
     starts = {name: max(survey.starts.get(name, 0) - 1, int(survey.feedback)) for name in known.record.inputs}
     if not race.workers.submit(is_refuted, errors, known.record, starts).result():
         race.unrefuted = leader

@@ -173,6 +173,15 @@ def test_a_direct_term_and_a_band_limited_input_are_no_feedback(denominator, siz
     assert not has_feedback(record)
 
 
+def test_a_short_record_of_a_rectified_speed_is_not_left_to_a_polynomial():
+    def speed(u):
+        return np.abs(lfilter([0, 0.04, 0.04], [1, -1.7, 0.78], u))
+
+    u, fresh = steps(400, 5), steps(400, 5, seed=2)
+    model = fitted(speed(u) + noise(400), "quick", u=u)
+    assert np.std(run(model, u=fresh) - speed(fresh)) < 0.1 * np.std(speed(fresh))
+
+
 def test_idle_rows_before_a_test_do_no_harm():
     record = plant_p(2000, u=np.r_[np.zeros(1700), steps(300, 1)])
     model = fitted(record.y[:, 0], "quick", **record.inputs)

@@ -34,6 +34,12 @@ def whitened(errors: Array, ages: Indices) -> Array:
     return np.where(np.isnan(errors) | after_break, np.nan, white)
 
 
+def lingers(errors: Array, record: Record) -> bool:
+    """Whether their own past foretells most of some output's errors, unless those are only of rounding."""
+    pairs = zip(errors.T, EXACT * np.nanstd(record.y, axis=0), strict=True)
+    return any(2 * np.nanvar(whitened(own, record.ages())) + floor**2 < np.nanvar(own) for own, floor in pairs)
+
+
 def criterion(errors: Array, record: Record, parameters: int) -> float:
     """Schwarz's criterion for errors that may be coloured, summed over the outputs."""
     floors, ages = (EXACT * np.nanstd(record.y, axis=0)) ** 2, record.ages()
