@@ -43,11 +43,8 @@ def test_the_default_fit_reaches_its_target(name):
     assert all(errors[horizon] <= most for horizon, most in TARGETS[name].items()), errors
 
 
-FURNACE = pytest.param("gas_furnace", 1, marks=pytest.mark.xfail(reason="it holds 77 of the 86 rows, one too few"))
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "lead"), [("iso_ne_load", 1), ("iso_ne_load", 24), FURNACE])
+@pytest.mark.parametrize(("name", "lead"), [("iso_ne_load", 1), ("iso_ne_load", 24), ("gas_furnace", 1)])
 def test_the_interval_holds_its_share_and_widens_with_the_lead(name, lead):
     by_lead = fitted(name)(lead, interval=0.95).by_lead()
     widths = fitted(name)(24, interval=0.95).by_lead()["half_width"]
