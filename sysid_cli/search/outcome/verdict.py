@@ -118,7 +118,7 @@ def _on_the_model(findings: Findings) -> Iterator[str]:
                 f"The {name.replace('_', ' of ', 1)} is not pinned down: {value:.3g} ± {2 * error:.2g}. "
                 "The test was too short or too weak for the output to settle clearly. Hold a larger step for longer."
             )
-    if _is_unrefuted(findings) and len(members) == 1 and not survey.horizon:
+    if (is_process or _is_unrefuted(findings)) and len(members) == 1 and not survey.horizon:
         run = simulate(members[0].system, record, range(len(record))).y
         for name, y, errors in zip(record.outputs, record.y.T, (record.y - run).T, strict=True):
             slow = np.nanvar(errors) - np.nanvar(whitened(errors, record.ages()))
