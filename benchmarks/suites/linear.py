@@ -79,7 +79,7 @@ def measure() -> Iterator[Row]:
                 peer = named("sippy_unipi", f"{kind.upper()}, {mode}")
                 yield race(case, {"kind": kind, "delay": 1, **orders}, peer, polynomials(kind, mode), 20)
         yield race(case, options | {"refine": "simulation"}, named("jax-sysid", "LinearModel"), jax_linear, 5)
-        first_order = {"kind": "process", "order": 1, "integrator": False, "noise": 0, "start": "steady"}
+        first_order = {"kind": "process", "order": 1, "integrator": False, "noise": 0, "initial": "steady"}
         yield race(case, first_order, named("scipy", "least_squares on lfilter"), scipy_process, 5)
 
 
