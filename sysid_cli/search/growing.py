@@ -61,10 +61,8 @@ def challenger(known: Context, request: Request | None) -> Challenger | None:
     # A response that starts gently looks like a short dead time to a process model.
     starts = {name: start - 4 - start // 10 for name, start in survey.starts.items() if start > LONG_DELAY}
     lags = (request and request.lags) or window(known.record, LAGS, starts)
-    if survey.seen is survey.learnt:
-        first = int(race.folds.scored[0][0])
-    else:  # both have as much of each twelfth of the record
-        first = int(race.folds.scored[0][0] / len(survey.seen) * len(survey.learnt))
+    # The two records have as much of each twelfth of the user's, so the same share of each is held out.
+    first = int(race.folds.scored[0][0]) * len(survey.learnt) // len(survey.seen)
     grown = race.workers.submit(_grow, Method(identifier, lags), survey.learnt, first, race.seed).result()
     if grown is None or (predictions := race.workers.submit(race.folds.predict, 0, grown.system).result()) is None:
         return None
