@@ -31,7 +31,7 @@ def test_measured_noise_is_what_was_asked(level, colour):
         ({"kind": "alpha_stable", "alpha": 1}, stats.cauchy(scale=2**0.5)),
         ({"kind": "alpha_stable", "alpha": 0.5, "beta": 1}, stats.levy(scale=2**0.5)),
     ],
-    ids=str,
+    ids=["gaussian", "uniform", "laplace", "student", "stable as gaussian", "stable as cauchy", "stable as levy"],
 )
 def test_each_kind_has_its_distribution(settings, distribution):
     assert stats.kstest(measured(settings | {"std": 2}, 50_000)[0], distribution.cdf).pvalue > 0.001
