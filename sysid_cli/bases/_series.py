@@ -14,9 +14,9 @@ from sysid_cli.core.record import Array, Indices
 from sysid_cli.runtime.simd import Real
 
 Product = tuple[tuple[int, int], ...]  # for each factor: its regressor, and the order of its function, from 1
-Function = Callable[[int, Real], tuple[Real, Real]]  # from an order and a point to the value and the derivative
+SeriesFunction = Callable[[int, Real], tuple[Real, Real]]  # from an order and a point to the value and the derivative
 
-function: Function
+function: SeriesFunction
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Series(Terms):
     centres: Array
     radii: Array  # half the range of each regressor
 
-    compiled: ClassVar[Function]
+    compiled: ClassVar[SeriesFunction]
 
     @abstractmethod
     def name(self, order: int, z: str, latex: bool) -> str:

@@ -14,7 +14,7 @@ from sysid_cli.core.record import Array, Table
 
 if TYPE_CHECKING:
     from sysid_cli.estimation.training import Epoch
-    from sysid_cli.identifiers.kernel._history import Ellipsoids, Growth
+    from sysid_cli.identifiers.kernel._history import Ellipsoids, GrowthHistory
     from sysid_cli.identifiers.neural._network import Network
     from sysid_cli.identifiers.sparse._model import Path
 
@@ -40,7 +40,7 @@ class HasNetwork(Protocol):
 
 @runtime_checkable
 class HasRules(Protocol):
-    def growth(self) -> Growth: ...
+    def growth(self) -> GrowthHistory: ...
 
     def clusters(self) -> Ellipsoids | None: ...
 

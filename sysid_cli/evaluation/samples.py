@@ -12,7 +12,7 @@ from sysid_cli.core.errors import InputError
 from sysid_cli.core.lags import Column, Regression, complete_rows, regressions, signal_of
 from sysid_cli.core.record import Array
 from sysid_cli.evaluation.splits import Split
-from sysid_cli.identifiers.adaptive._model import NO_OFFSETS, Rows
+from sysid_cli.identifiers.adaptive._model import NO_OFFSETS, RowView
 from sysid_cli.runtime.simd import LANES, WIDTH, empty, zeros
 
 HELD = 2**18  # true weights of a run that are kept for the next method. More are made again, span by span.
@@ -79,14 +79,14 @@ class Samples:
         self._held: list[TrueWeights] = []
 
     @cached_property
-    def rows(self) -> Rows:
+    def rows(self) -> RowView:
         """The regressors, for a filter that slides over the signals."""
         schedule, length = self.schedule, len(self.records[0])
         values = zeros((len(schedule.signals), length + schedule.reach), self.y.dtype)
         for row, signal in zip(values, schedule.signals, strict=True):
             if signal.role != "error":
                 self._interleave([signal_of(record, signal) for record in self.records], row[:length], backwards=True)
-        return Rows(values.ravel(), schedule.starts, schedule.offsets)
+        return RowView(values.ravel(), schedule.starts, schedule.offsets)
 
     @cached_property
     def regression(self) -> Regression:

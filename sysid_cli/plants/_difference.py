@@ -17,7 +17,7 @@ from sysid_cli.plants._operations import CODES, MAX, NUMBER, TIME, VARIABLE, bin
 from sysid_cli.plants._polynomial import Monomial, expand
 
 
-class Program(NamedTuple):
+class StackProgram(NamedTuple):
     codes: Indices
     values: Array  # for each step: its number, or the index of its variable
     variables: list[Variable]
@@ -99,12 +99,12 @@ class DifferencePlant(Plant):
 
 
 @functools.lru_cache(maxsize=256)
-def _compile(equations: tuple[Parsed, ...]) -> Program:
+def _compile(equations: tuple[Parsed, ...]) -> StackProgram:
     """One after another, so that their values are left on the stack in order."""
     steps = [step for equation in equations for step in equation.steps]
     variables = sorted({step.variable for step in steps if step.variable})
     values = [variables.index(step.variable) if step.variable else step.number for step in steps]
-    return Program(
+    return StackProgram(
         np.array([CODES.index(step.operation) for step in steps], np.int64), np.array(values, float), variables
     )
 

@@ -6,14 +6,14 @@ MAX_PRODUCTS = 10_000  # in one multiplication
 MAX_POWER = 20
 
 Monomial = tuple[Variable, ...]  # sorted factors
-Polynomial = dict[Monomial, float]
+Coefficients = dict[Monomial, float]
 
 
-def expand(steps: tuple[Instruction, ...]) -> Polynomial | None:
+def expand(steps: tuple[Instruction, ...]) -> Coefficients | None:
     """The weight of each term. None if the equation is no polynomial, or an enormous one."""
-    stack: list[Polynomial] = []
+    stack: list[Coefficients] = []
     for step in steps:
-        result: Polynomial | None = None
+        result: Coefficients | None = None
         if step.variable is not None:
             result = {(step.variable,): 1.0}
         elif step.operation == "number":
@@ -27,7 +27,7 @@ def expand(steps: tuple[Instruction, ...]) -> Polynomial | None:
     return stack[0]
 
 
-def _combine(operation: str, left: Polynomial, right: Polynomial) -> Polynomial | None:
+def _combine(operation: str, left: Coefficients, right: Coefficients) -> Coefficients | None:
     if operation in ("+", "-"):
         sign = 1 if operation == "+" else -1
         return {term: left.get(term, 0.0) + sign * right.get(term, 0.0) for term in left | right}
@@ -40,17 +40,17 @@ def _combine(operation: str, left: Polynomial, right: Polynomial) -> Polynomial 
         return _product(left, {(): 1 / constant}) if constant else None
     if constant not in range(MAX_POWER + 1):
         return None
-    power: Polynomial | None = {(): 1.0}
+    power: Coefficients | None = {(): 1.0}
     for _ in range(int(constant)):
         power = power and _product(power, left)
     return power
 
 
-def _product(left: Polynomial, right: Polynomial) -> Polynomial | None:
+def _product(left: Coefficients, right: Coefficients) -> Coefficients | None:
     degree = sum(max(map(len, each), default=0) for each in (left, right))
     if len(left) * len(right) > MAX_PRODUCTS or degree > MAX_POWER:
         return None
-    product: Polynomial = {}
+    product: Coefficients = {}
     for first, a in left.items():
         for second, b in right.items():
             term = tuple(sorted(first + second))

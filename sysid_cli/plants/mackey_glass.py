@@ -12,14 +12,14 @@ from sysid_cli.core.record import Array, Truth
 
 STEPS = 10  # of the integrator, in each sample
 
-Start = Annotated[float, Field(gt=0, le=1e6)]
+InitialValue = Annotated[float, Field(gt=0, le=1e6)]
 
 
 class MackeyGlass(Plant):
     """The chaotic series dy/dt = 0.2·y(t − τ)/(1 + y(t − τ)¹⁰) − 0.1·y, sampled at t = 0, 1, 2..."""
 
     delay: int = Field(default=17, ge=1, le=100_000, description="τ: the series is chaotic from 17 on.")
-    initial: Start | tuple[Start, Start] = Field(
+    initial: InitialValue | tuple[InitialValue, InitialValue] = Field(
         default=1.2, description="y(0), or [low, high] to draw it anew in each run. Before that, y is 0."
     )
 

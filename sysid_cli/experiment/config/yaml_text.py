@@ -29,7 +29,7 @@ UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 def parse(text: str, source: str) -> tuple[Any, dict[Key, int]]:
     """The data, and the line on which each key or list item stands. `source` names the text in errors."""
     text = text.replace("\xa0", " ")  # what is copied from a web page has no-break spaces
-    reader = _Reader(source)
+    reader = _NodeReader(source)
     try:
         node = yaml.compose(text, Loader=_Loader)
     except yaml.MarkedYAMLError as error:
@@ -90,7 +90,7 @@ class _Loader(yaml.BaseLoader):
         super().fetch_more_tokens()
 
 
-class _Reader:
+class _NodeReader:
     def __init__(self, source: str) -> None:
         self.source = source
         self.lines: dict[Key, int] = {}

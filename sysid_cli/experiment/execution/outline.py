@@ -4,12 +4,12 @@ import platform
 from typing import Any
 
 from sysid_cli.experiment.config.plan import Plan
-from sysid_cli.experiment.execution.tuning import Choice
+from sysid_cli.experiment.execution.tuning import TuningResult
 from sysid_cli.results.format import FORMAT_VERSION, STATUSES
 from sysid_cli.runtime.fingerprints import fingerprint, numerical_environment, package_version
 
 
-def outline(plan: Plan, choices: list[Choice]) -> dict[str, Any]:
+def outline(plan: Plan, choices: list[TuningResult]) -> dict[str, Any]:
     index = {id(point): number for number, point in enumerate(plan.points)}
     others = {"python": platform.python_version(), "pyarrow": package_version("pyarrow")}
     return {

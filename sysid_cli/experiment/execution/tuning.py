@@ -15,7 +15,7 @@ from sysid_cli.experiment.storage.store import BlockStore
 EDGE_GAIN = 0.002  # the end of a range must win by this share, or an option that hardly matters would land there
 
 
-class Score(NamedTuple):
+class CandidateScore(NamedTuple):
     settings: dict[str, Any]
     mean: float | None
     lost: int
@@ -23,13 +23,13 @@ class Score(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Choice:
+class TuningResult:
     """What is reported for one label at one sweep point."""
 
     point: Point
     label: str
     candidate: Setting
-    scores: list[Score]  # of every candidate, if there was a choice
+    scores: list[CandidateScore]  # of every candidate, if there was a choice
     edges: list[str]  # the options for which a value beyond those offered might do better
 
     @cached_property
@@ -44,7 +44,7 @@ class Search:
         self.point, self.label, self.grid = point, label, point.grids[label]
         self.pending = self.grid.first if len(self.grid.first) > 1 else []  # their tuning runs are wanted next
         self.best, self.refinement = self.grid.first[0], 1
-        self.scores: dict[str, Score] = {}
+        self.scores: dict[str, CandidateScore] = {}
         self._best_rank = (np.inf, np.inf)
 
     def advance(self, store: BlockStore) -> None:
@@ -59,10 +59,10 @@ class Search:
             self.pending = [each for name, each in near.items() if name not in self.scores]
             self.refinement += not self.pending
 
-    def choice(self) -> Choice:
-        return Choice(self.point, self.label, self.best, list(self.scores.values()), self.grid.edges(self.best))
+    def choice(self) -> TuningResult:
+        return TuningResult(self.point, self.label, self.best, list(self.scores.values()), self.grid.edges(self.best))
 
-    def _rank(self, setting: Setting, score: Score) -> tuple[float, float]:
+    def _rank(self, setting: Setting, score: CandidateScore) -> tuple[float, float]:
         """The best lost the fewest runs and, among those, has the lowest mean."""
         ranges = {key for key, axis in self.grid.axes.items() if axis.is_range}
         ends = len(ranges.intersection(self.grid.edges(setting))) if ranges else 0
@@ -70,7 +70,7 @@ class Search:
         return score.lost, mean + EDGE_GAIN * ends * abs(mean)
 
 
-def _score(point: Point, candidate: Setting, store: BlockStore) -> Score:
+def _score(point: Point, candidate: Setting, store: BlockStore) -> CandidateScore:
     pieces = store.pieces(point.tuning.key(candidate.method), point.tuning.runs)
     trials = concatenate([piece.tables["trials"] for piece in pieces])
     metric, ok = point.tuning_metric, trials["status"] == "ok"
@@ -82,4 +82,4 @@ def _score(point: Point, candidate: Setting, store: BlockStore) -> Score:
     kept = values[ok & np.isfinite(values)]
     failures = trials["message"][trials["status"] == "failed"].tolist() if "message" in trials else []
     mean = float(kept.mean()) if len(kept) else None
-    return Score(candidate.tuned, mean, len(values) - len(kept), failures[0] if failures else None)
+    return CandidateScore(candidate.tuned, mean, len(values) - len(kept), failures[0] if failures else None)

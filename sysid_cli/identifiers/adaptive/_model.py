@@ -28,7 +28,7 @@ NO_OFFSETS = np.zeros(0, np.int64)
 ONE_ROW = np.zeros(1, np.int64)  # its start, made once, since a stream comes with one row at each call
 
 
-class Rows(NamedTuple):
+class RowView(NamedTuple):
     """Rows of regressors that are read in place: regressor i of row k is `values[starts[k] + offsets[i]]`.
 
     Without offsets, a row's regressors follow each other. They do in a matrix, and in a signal that runs backwards.
@@ -59,11 +59,13 @@ class FilterModel(StreamingModel):
         if x.shape[1:] != self.weights.shape or not 0 <= len(x) - len(y) <= delay:
             raise ValueError(f"expected regressors of shape {(len(y), len(self.weights))}, got {x.shape}")
         starts = ONE_ROW if len(x) == 1 else np.arange(0, x.size, x.shape[1], dtype=np.int64)
-        rows, predictions = Rows(x.ravel(), starts), np.empty(len(x), y.dtype)
+        rows, predictions = RowView(x.ravel(), starts), np.empty(len(x), y.dtype)
         self.slide(rows, y, range(len(y)), delay, predictions, x[:0], predictions)
         return predictions
 
-    def slide(self, rows: Rows, y: Any, span: range, delay: int, predictions: Any, truth: Any, deviations: Any) -> None:
+    def slide(
+        self, rows: RowView, y: Any, span: range, delay: int, predictions: Any, truth: Any, deviations: Any
+    ) -> None:
         """Learns this span of the rows, and fills in their predictions. Nothing is checked.
 
         If `truth` has rows, one for the span or one for each of its rows, it fills in the squared distances from them.

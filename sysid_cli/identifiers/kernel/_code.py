@@ -10,10 +10,10 @@ from sysid_cli.core.record import Array
 from sysid_cli.estimation.scaling import FAR_SPANS
 from sysid_cli.identifiers.kernel._clusters import CUT
 from sysid_cli.identifiers.kernel._moments import HIGHEST, LOWEST, SPREAD
-from sysid_cli.identifiers.kernel._stream import Predictor
+from sysid_cli.identifiers.kernel._stream import PredictionState
 
 
-def rules_code(p: Predictor, x: list[str], prefix: str) -> list[Assignment]:
+def rules_code(p: PredictionState, x: list[str], prefix: str) -> list[Assignment]:
     """What `_stream.predict_row` computes."""
     status, n, z = p.status[0], len(x), f"{prefix}z"
     scaled = _scaled(x, p.shift, p.gain)
@@ -46,7 +46,7 @@ def dictionary_code(arrays: dict[str, Array], width: float, x: list[str], prefix
     return [(z, _listed(_scaled(x, mean, gain))), *tables, (f"{prefix}y", f"{arrays['level'].item()!r} + {bumps}")]
 
 
-def _shares(p: Predictor, z: str, rules: list[str], prefix: str) -> list[Assignment]:
+def _shares(p: PredictionState, z: str, rules: list[str], prefix: str) -> list[Assignment]:
     """The memberships, before they are divided by their sum."""
     lines, nearest = [], f"{rules[0]}distance"
     for rule, name in enumerate(rules):

@@ -10,8 +10,8 @@ from sysid_cli.core.compilation import helper
 from sysid_cli.core.record import Array
 from sysid_cli.runtime.elementary import exp
 
-Records = NDArray[np.void]  # a structured array: kernels can change its numbers in place, unlike a tuple's
-Record = Any  # one entry of it, whose fields numba reads as attributes
+Structs = NDArray[np.void]  # a structured array: kernels can change its numbers in place, unlike a tuple's
+Struct = Any  # one entry of it, whose fields numba reads as attributes
 
 HEAD = np.dtype(
     [
@@ -30,7 +30,7 @@ HEAD = np.dtype(
 class Locals(NamedTuple):
     """The first axis is the rule. The last runs over the basis, of which `head.terms` entries are in use."""
 
-    head: Records
+    head: Structs
     centres: Array  # one in each column; those of 1 and x are unused
     coefficients: Array  # a
     masses: Array  # the weight of the samples that lay nearest to each centre

@@ -6,14 +6,14 @@ import numpy as np
 
 from sysid_cli.core.record import Array, Indices
 from sysid_cli.identifiers.kernel._clusters import shapes
-from sysid_cli.identifiers.kernel._dictionary import Records
+from sysid_cli.identifiers.kernel._dictionary import Structs
 from sysid_cli.identifiers.kernel._moments import COUNT
 from sysid_cli.identifiers.kernel._rules import RuleBase
 
 MAX_NOTES = 500
 
 
-class Growth(NamedTuple):
+class GrowthHistory(NamedTuple):
     """An entry for each note and rule."""
 
     seen: Indices  # how many rows had been learnt
@@ -32,7 +32,7 @@ class Ellipsoids(NamedTuple):
 
 class Note(NamedTuple):
     seen: int
-    heads: Records
+    heads: Structs
 
 
 class History:
@@ -49,13 +49,13 @@ class History:
             self.notes = self.notes[::2]
             self.spacing = 2 * self.notes[-1].seen // MAX_NOTES
 
-    def growth(self, rules: RuleBase) -> Growth:
+    def growth(self, rules: RuleBase) -> GrowthHistory:
         last = _note(rules)
         seen, heads = zip(*(note for note in self.notes if note.seen < last.seen), last, strict=True)
         head = np.concatenate(heads)
         width = head["width"] if rules.structure.kernels else np.full(len(head), np.nan)
         counts = np.repeat(seen, [len(each) for each in heads])
-        return Growth(counts, head["name"], head["terms"] - rules.inputs - 1, width)
+        return GrowthHistory(counts, head["name"], head["terms"] - rules.inputs - 1, width)
 
 
 def _note(rules: RuleBase) -> Note:

@@ -12,7 +12,7 @@ from sysid_cli.core.compilation import helper
 from sysid_cli.core.record import Array
 from sysid_cli.identifiers.kernel._dictionary import (
     Locals,
-    Record,
+    Struct,
     add_centre,
     add_outer,
     dot,
@@ -46,7 +46,7 @@ class Policy(NamedTuple):
     to_prior: bool  # whether forgetting draws the whole model back to its prior
 
 
-class Sample(NamedTuple):
+class Observation(NamedTuple):
     """What is learnt at one point: a measurement, or a summary of several."""
 
     y: float
@@ -56,7 +56,7 @@ class Sample(NamedTuple):
 
 
 @helper
-def learn(models: Locals, rule: int, policy: Policy, x: Array, sample: Sample, spread: float, work: Array) -> None:
+def learn(models: Locals, rule: int, policy: Policy, x: Array, sample: Observation, spread: float, work: Array) -> None:
     """Learns one sample. `spread` is the output's standard deviation."""
     head, first = models.head[rule], len(x) + 1
     a, w, masses = models.coefficients[rule], models.weights[rule], models.masses[rule]
@@ -146,7 +146,7 @@ def _fade_to_prior(models: Locals, rule: int, first: int, forgetting: float) -> 
 
 
 @helper
-def _variance_of_jump(head: Record, error: float, spread: float, variance: float, noise: float) -> float:
+def _variance_of_jump(head: Struct, error: float, spread: float, variance: float, noise: float) -> float:
     """What `variance` lacks to explain an error far beyond the usual, and 0 for any other error."""
     surprise, extra = error * error / variance, 0.0
     limit = ALARM * head.usual * math.sqrt(variance / noise)  # far from the data, large errors are no news

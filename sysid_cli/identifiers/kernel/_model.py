@@ -13,7 +13,7 @@ from sysid_cli.core.record import Array
 from sysid_cli.identifiers.kernel import _stream as stream
 from sysid_cli.identifiers.kernel._clusters import chi_squared
 from sysid_cli.identifiers.kernel._code import rules_code
-from sysid_cli.identifiers.kernel._history import Ellipsoids, Growth, History, clusters_of
+from sysid_cli.identifiers.kernel._history import Ellipsoids, GrowthHistory, History, clusters_of
 from sysid_cli.identifiers.kernel._moments import checked
 from sysid_cli.identifiers.kernel._rules import RuleBase
 from sysid_cli.identifiers.kernel._settings import KernelSettings
@@ -78,7 +78,7 @@ class KernelModel(StreamingModel):
     def metrics(self, test: Regression) -> dict[str, float]:
         return {"size": len(self.rules), "centres": float(self.rules.centre_counts().sum())}
 
-    def growth(self) -> Growth:
+    def growth(self) -> GrowthHistory:
         return self.history.growth(self.rules)
 
     def clusters(self) -> Ellipsoids | None:

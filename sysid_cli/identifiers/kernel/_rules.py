@@ -15,7 +15,15 @@ from sysid_cli.identifiers.kernel._dictionary import no_locals
 from sysid_cli.identifiers.kernel._local import RIDGE, WIDTH, Policy
 from sysid_cli.identifiers.kernel._moments import COUNT, MEAN, SPREAD, no_moments
 from sysid_cli.identifiers.kernel._settings import KernelSettings
-from sysid_cli.identifiers.kernel._stream import SETTLED, STATUS, Predictor, Summary, memberships_of, teach, values_of
+from sysid_cli.identifiers.kernel._stream import (
+    SETTLED,
+    STATUS,
+    PredictionState,
+    Summary,
+    memberships_of,
+    teach,
+    values_of,
+)
 
 FIRST_RIDGE = 0.03
 LEAST_TUNED_RIDGE = 1e-6  # below it, a model that has dropped centres is surer than it should be, and swings
@@ -59,11 +67,13 @@ class RuleBase:
     def __len__(self) -> int:
         return int(self.status["rules"][0])
 
-    def predictor(self) -> Predictor:
+    def predictor(self) -> PredictionState:
         room = np.zeros(self.inputs), np.zeros(self.structure.max_rules), np.zeros_like(self.work)
         scaling = self.settings.scale, self.moments, self.shift, self.gain
         premises, models = (self.clusters.centres, self.clusters.metrics, self.clusters.volumes), self.models
-        return Predictor(self.status, *scaling, *premises, models.head, models.centres, models.coefficients, *room)
+        return PredictionState(
+            self.status, *scaling, *premises, models.head, models.centres, models.coefficients, *room
+        )
 
     def centre_counts(self) -> Array:
         return self.models.head["terms"][: len(self)] - self.inputs - 1

@@ -8,8 +8,8 @@ from sysid_cli.core.compilation import helper, kernel
 from sysid_cli.core.record import Array, Indices
 from sysid_cli.estimation.scaling import is_far
 from sysid_cli.identifiers.kernel._clusters import Clusters, absorb, fill_memberships
-from sysid_cli.identifiers.kernel._dictionary import Locals, Record, Records, dot, fill_basis
-from sysid_cli.identifiers.kernel._local import Policy, Sample, jump_of, learn
+from sysid_cli.identifiers.kernel._dictionary import Locals, Struct, Structs, dot, fill_basis
+from sysid_cli.identifiers.kernel._local import Observation, Policy, jump_of, learn
 from sysid_cli.identifiers.kernel._moments import COUNT, HIGHEST, LOWEST, SPREAD, add_sample
 
 DONE, RESCALE, NEW_RULE, REVIEW = range(4)
@@ -22,10 +22,10 @@ REVIEW_GROWTH, REVIEW_MASS = 0.25, 100.0  # a review is due when a rule has gain
 STATUS = np.dtype([("rules", "i8"), ("births", "i8"), ("strays", "i8"), ("level", "f8"), ("low", "f8"), ("high", "f8")])
 
 
-class Predictor(NamedTuple):
+class PredictionState(NamedTuple):
     """All that a prediction reads, and room for it to work in."""
 
-    status: Records
+    status: Structs
     rescales: bool
     moments: Array
     shift: Array
@@ -33,7 +33,7 @@ class Predictor(NamedTuple):
     rule_centres: Array
     metrics: Array
     volumes: Array
-    head: Records
+    head: Structs
     centres: Array
     coefficients: Array
     scaled: Array
@@ -42,7 +42,7 @@ class Predictor(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """What a rule knows, as weighted samples at its centres. The fields after `points` are those of `Sample`."""
+    """What a rule knows, as weighted samples at its centres. The fields after `points` are those of `Observation`."""
 
     points: Array
     values: Array
@@ -64,7 +64,7 @@ class StreamSettings(NamedTuple):
 
 
 @helper
-def _locate(p: Predictor, x: Array) -> float:
+def _locate(p: PredictionState, x: Array) -> float:
     for i in range(len(x)):
         far = p.rescales and is_far(x[i], p.moments[LOWEST, i], p.moments[HIGHEST, i])
         p.scaled[i] = 0.0 if far else (x[i] - p.shift[i]) * p.gain[i]
@@ -72,13 +72,13 @@ def _locate(p: Predictor, x: Array) -> float:
 
 
 @helper
-def _value(head: Record, centres: Array, coefficients: Array, x: Array, work: Array) -> float:
+def _value(head: Struct, centres: Array, coefficients: Array, x: Array, work: Array) -> float:
     fill_basis(centres, head.terms, head.width, x, work[0], work[1])
     return dot(coefficients, work[0], head.terms)
 
 
 @helper
-def predict_row(p: Predictor, x: Array) -> float:
+def predict_row(p: PredictionState, x: Array) -> float:
     status = p.status[0]
     _locate(p, x)
     y = status.level
@@ -89,7 +89,7 @@ def predict_row(p: Predictor, x: Array) -> float:
 
 
 @helper
-def _share_jump(p: Predictor, models: Locals, y: float, spread: float) -> None:
+def _share_jump(p: PredictionState, models: Locals, y: float, spread: float) -> None:
     """A jump that the leading rule is sure of moves all rules. Otherwise each would pay a large error to learn it."""
     status, leader = p.status[0], 0
     for rule in range(status.rules):
@@ -99,7 +99,7 @@ def _share_jump(p: Predictor, models: Locals, y: float, spread: float) -> None:
 
 @kernel
 def advance(
-    p: Predictor,
+    p: PredictionState,
     moments: Array,
     clusters: Clusters,
     models: Locals,
@@ -145,7 +145,7 @@ def advance(
             if weight > 0.0:
                 if not stray:
                     absorb(clusters, rule, p.scaled, p.memberships[rule], policy.forgetting)
-                sample = Sample(y[k] - status.level, weight, y[k] - status.level, weight)
+                sample = Observation(y[k] - status.level, weight, y[k] - status.level, weight)
                 learn(models, rule, policy, p.scaled, sample, moments[SPREAD, output], p.work)
     return Pause(len(y), DONE)
 
@@ -154,7 +154,7 @@ def advance(
 def teach(models: Locals, rule: int, policy: Policy, known: Summary, rows: Indices, work: Array) -> None:
     """One rule learns some rows of a summary."""
     for k in rows:
-        sample = Sample(known.values[k], known.masses[k], known.targets[k], known.target_masses[k])
+        sample = Observation(known.values[k], known.masses[k], known.targets[k], known.target_masses[k])
         learn(models, rule, policy, known.points[k], sample, 0.0, work)
 
 

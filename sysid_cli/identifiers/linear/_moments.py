@@ -74,7 +74,7 @@ class Moments(NamedTuple):
         return 1 + int(np.argmin(np.linalg.slogdet(left + FLOOR * np.eye(count))[1] + penalties))
 
 
-class Choice(NamedTuple):
+class AllowedLags(NamedTuple):
     """The lags of one signal that a model may use: so many in a row, from one of the `firsts` on."""
 
     firsts: range
@@ -85,7 +85,7 @@ class Choice(NamedTuple):
         return max(self.firsts[-1] + self.counts[-1] - 1, 0)
 
 
-def best_lags(moments: Moments, target: int, choices: Sequence[Choice], strictness: float = 1.0) -> list[range]:
+def best_lags(moments: Moments, target: int, choices: Sequence[AllowedLags], strictness: float = 1.0) -> list[range]:
     """Each signal's lags by the Bayesian information criterion, whose penalty is multiplied by `strictness`.
 
     It settles one signal at a time. Those with a known first lag start at their longest, so that no delay has to
@@ -120,7 +120,7 @@ def best_lags(moments: Moments, target: int, choices: Sequence[Choice], strictne
 
 
 def _best_of_one(
-    moments: Moments, target: int, others: list[int], signal: int, choice: Choice, penalty: float
+    moments: Moments, target: int, others: list[int], signal: int, choice: AllowedLags, penalty: float
 ) -> range:
     firsts, counts = choice
     own = [lag * moments.signals + signal for lag in range(firsts[0], choice.reach + 1)]

@@ -13,7 +13,7 @@ from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import Column, Regressors
 from sysid_cli.core.record import Array, Indices, Record
 from sysid_cli.estimation.scaling import moments_of
-from sysid_cli.identifiers.linear._moments import FLOOR, Choice, Moments, best_lags
+from sysid_cli.identifiers.linear._moments import FLOOR, AllowedLags, Moments, best_lags
 from sysid_cli.identifiers.linear._training import Initial
 
 Auto = Literal["auto"]
@@ -170,10 +170,10 @@ class Signals:
         if all(len(each) == 1 for each in self.firsts.values()):
             return dict.fromkeys(outputs, shifts)
         counts = range(1, self.most(MOST_LAGS) + 1)
-        inputs = [Choice(range(len(each)), counts) for each in self.firsts.values()]
+        inputs = [AllowedLags(range(len(each)), counts) for each in self.firsts.values()]
         moments, delays = self.moments(shifts, max(counts[-1], *(each.reach for each in inputs))), {}
         for target, output in enumerate(outputs):
-            past = [Choice(range(1, 2), counts if name == output else range(1)) for name in outputs]
+            past = [AllowedLags(range(1, 2), counts if name == output else range(1)) for name in outputs]
             lags = best_lags(moments, target, past + inputs)[len(outputs) :]
             delays[output] = {name: shifts[name] + each.start for name, each in zip(shifts, lags, strict=True)}
         return delays

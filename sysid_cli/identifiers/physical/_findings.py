@@ -8,7 +8,7 @@ from sysid_cli.core.record import Array
 from sysid_cli.core.system import Parameter
 from sysid_cli.estimation.covariance import covariance
 from sysid_cli.estimation.training import Trained
-from sysid_cli.identifiers.physical._model import Findings
+from sysid_cli.identifiers.physical._model import Diagnostics
 from sysid_cli.identifiers.physical._shooting import Shooting, Shot
 
 # Of the curvature, scaled to a diagonal of ones. Rounding leaves an eigenvalue of about 1e-16 where there is none.
@@ -20,7 +20,7 @@ LISTED_RECORDINGS = 10  # whose first states are shown
 POOR_FIT = 0.5  # the share of the variance that is left
 
 
-def findings(shooting: Shooting, trained: Trained, rivals: list[Array]) -> Findings:
+def findings(shooting: Shooting, trained: Trained, rivals: list[Array]) -> Diagnostics:
     """`rivals` are the parameters of other fits that are about as good."""
     shot, error, (low, high) = trained.system, trained.error, shooting.bounds_of(shooting.rows.whole)
     assert isinstance(shot, Shot) and error.parametrisation
@@ -50,7 +50,7 @@ def findings(shooting: Shooting, trained: Trained, rivals: list[Array]) -> Findi
             remarks.append(f"other values fit about as well ({other}): give bounds to choose")
             break
     first_states = list(map(Parameter, names, theta.tolist(), errors.tolist()))[size:]
-    return Findings(
+    return Diagnostics(
         spread[:size, :size],
         errors[:size],
         first_states if len(shot.starts) <= LISTED_RECORDINGS else [],

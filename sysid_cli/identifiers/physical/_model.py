@@ -8,12 +8,12 @@ import numpy as np
 from sysid_cli.core.lags import Column
 from sysid_cli.core.record import Array
 from sysid_cli.core.system import Code, Parameter
-from sysid_cli.identifiers.physical._start import Start
+from sysid_cli.identifiers.physical._start import StartEstimator
 from sysid_cli.plants.physical._graph import Node
 from sysid_cli.plants.physical._system import OdeSystem
 
 
-class Findings(NamedTuple):
+class Diagnostics(NamedTuple):
     """What the fit says about its estimates. One that the data cannot separate has an infinite standard error."""
 
     covariance: Array  # of the parameters, with no share of the directions in which they cannot be separated
@@ -40,9 +40,9 @@ class Findings(NamedTuple):
 class PhysicalModel(OdeSystem):
     """θ is the unknown parameters, and then the observer's gains."""
 
-    start: Start
+    start: StartEstimator
     gains: Array  # states × outputs
-    findings: Findings
+    findings: Diagnostics
 
     def regressors(self) -> tuple[Column, ...]:
         return columns_of(self, self.start.window)

@@ -13,7 +13,7 @@ SUM, PRODUCT, POWER, ATOM = range(4)  # how tightly each binds
 ROOM = 0.8 * PAGE_WIDTH  # for the right-hand side
 FUNCTIONS = {"sqrt": r"\sqrt{{{}}}", "abs": r"\left|{}\right|"}
 
-Part = tuple[str, int]
+Printed = tuple[str, int]
 
 
 def as_text(model: PhysicalModel, digits: int = 17) -> str:
@@ -51,7 +51,7 @@ def _wrapped(latex: str) -> str:
 
 
 def _formula(text: str) -> str:
-    stack: list[Part] = []
+    stack: list[Printed] = []
     for operation, value, variable in parse_formula(text):
         if variable:
             stack.append((_name(variable[0]), ATOM))
@@ -66,7 +66,7 @@ def _formula(text: str) -> str:
     return stack[0][0]
 
 
-def _joined(operation: str, left: Part, right: Part) -> Part:
+def _joined(operation: str, left: Printed, right: Printed) -> Printed:
     match operation:
         case "+" | "-":
             return f"{left[0]} {operation} {_within(right, PRODUCT)}", SUM
@@ -81,7 +81,7 @@ def _joined(operation: str, left: Part, right: Part) -> Part:
     return _call(operation, f"{left[0]}, {right[0]}"), POWER
 
 
-def _within(part: Part, binding: int, leads: bool = False) -> str:
+def _within(part: Printed, binding: int, leads: bool = False) -> str:
     """In brackets if it binds less tightly than its place needs, or starts with a minus that does not lead."""
     return rf"\left({part[0]}\right)" if part[1] < binding or (part[0][0] == "-" and not leads) else part[0]
 

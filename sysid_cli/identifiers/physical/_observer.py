@@ -11,7 +11,7 @@ from sysid_cli.core.runs import Runs
 from sysid_cli.estimation.prediction_error import Parametrisation, PredictionError
 from sysid_cli.estimation.training import Training
 from sysid_cli.identifiers.physical._bounded import Bounded
-from sysid_cli.identifiers.physical._model import Findings, PhysicalModel, columns_of
+from sysid_cli.identifiers.physical._model import Diagnostics, PhysicalModel, columns_of
 from sysid_cli.identifiers.physical._start import WINDOWS
 from sysid_cli.identifiers.physical._start_learning import learnt_start, spreads_of
 from sysid_cli.plants.physical._system import OdeSystem
@@ -22,7 +22,7 @@ OBSERVED_ROWS, OBSERVER_EPOCHS = 2000, 10
 STRAYING, NOTICEABLE = 9.0, 0.01
 
 
-def observed(fitted: Rollout, record: Record, scales: Array, findings: Findings) -> PhysicalModel:
+def observed(fitted: Rollout, record: Record, scales: Array, findings: Diagnostics) -> PhysicalModel:
     """The model for new data, given the fitted runs of the training record."""
     system, (y, states) = fitted.system, fitted.predictions_and_states()
     assert isinstance(system, OdeSystem)

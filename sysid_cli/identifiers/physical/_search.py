@@ -10,7 +10,7 @@ import numpy as np
 from sysid_cli.core.errors import Diverged
 from sysid_cli.core.record import Array
 from sysid_cli.estimation.training import Trained
-from sysid_cli.identifiers.physical._shooting import Fit, Shooting, Stage
+from sysid_cli.identifiers.physical._shooting import Fit, Shooting, ShootingStage
 from sysid_cli.plants.physical._accuracy import accurate
 from sysid_cli.plants.physical._system import MOST_SUBSTEPS, OdeSystem
 
@@ -88,7 +88,7 @@ def _has_spikes(residuals: Array) -> bool:
 
 def _guesses(
     shooting: Shooting, system: OdeSystem, first: Array, rng: np.random.Generator
-) -> Iterator[tuple[Fit, list[Stage]]]:
+) -> Iterator[tuple[Fit, list[ShootingStage]]]:
     """Starts, each with its stages. Short runs can mislead too, so every other start does without them."""
     rows, values, unknown = shooting.rows, shooting.guess, np.zeros(system.order)
     for attempt in count():
@@ -120,7 +120,7 @@ def _neighbours(shooting: Shooting, fit: Fit, first: Array) -> list[Fit]:
     return starts
 
 
-def _through(shooting: Shooting, fit: Fit, stages: list[Stage]) -> Fit:
+def _through(shooting: Shooting, fit: Fit, stages: list[ShootingStage]) -> Fit:
     scales, whole = shooting.rows.scales, shooting.rows.whole
     sizes, last = FIRST_RESIDUAL * scales, None
     # A fit can run up against what its integrator can follow, so the last stage is repeated with a better one.

@@ -50,14 +50,14 @@ class Shot(OdeSystem):
         return np.eye(self.starts.size, size + self.starts.size, size).reshape(*self.starts.shape, -1)
 
 
-class Stage(NamedTuple):
+class ShootingStage(NamedTuple):
     anchors: Indices  # which of them start its runs
     rows: Indices  # of the record
     runs: Runs
 
 
 @dataclass(frozen=True)
-class Rows:
+class TrainingRows:
     """The rows that teach the model, and the anchors among them: the rows at which a run may start."""
 
     inputs: Array
@@ -104,55 +104,55 @@ class Rows:
         return np.concatenate([np.arange(a, max(b - self.shortest, a) + 1, self.spacing) for a, b in stretches])
 
     @cached_property
-    def whole(self) -> Stage:
+    def whole(self) -> ShootingStage:
         return self.stage(self.spacing * len(self.anchors) + self.spacing)
 
     @cached_property
-    def shorter(self) -> list[Stage]:
+    def shorter(self) -> list[ShootingStage]:
         """The stages before the `whole`."""
         first = -round(math.log(self.spacing / self.shortest, GROWTH))
         lengths = (math.ceil(self.spacing * GROWTH**power) for power in range(first, ANCHORS.bit_length()))
         return [self.stage(length) for length in lengths if 2 * length <= (self.stops - self.firsts).max()]
 
-    def stage(self, length: int) -> Stage:
+    def stage(self, length: int) -> ShootingStage:
         """Runs that are shorter than the anchors' spacing leave out the rows between them."""
         stretch = np.searchsorted(self.firsts, self.anchors, "right") - 1
         chosen = np.flatnonzero((self.anchors - self.firsts[stretch]) % max(length, self.spacing) == 0)
         stops = np.minimum(self.anchors[chosen] + length, self.stops[stretch[chosen]])
         ages = np.concatenate([np.arange(count) for count in stops - self.anchors[chosen]])
         rows = np.repeat(self.anchors[chosen], stops - self.anchors[chosen]) + ages
-        return Stage(chosen, rows, runs_of(self.inputs[rows], self.y[rows], ages))
+        return ShootingStage(chosen, rows, runs_of(self.inputs[rows], self.y[rows], ages))
 
 
 class Fit(NamedTuple):
     system: OdeSystem
     states: Array  # at each anchor
 
-    def shot(self, stage: Stage) -> Shot:
+    def shot(self, stage: ShootingStage) -> Shot:
         return Shot(**self.system.definition(), starts=self.states[stage.anchors])
 
 
 @dataclass(frozen=True)
 class Shooting:
-    rows: Rows
+    rows: TrainingRows
     guess: Array  # of the parameters
     bounds: Array  # of the parameters: a row of lowest, and one of highest
     state_bounds: Array  # likewise for the states at the first row; equal where one is fixed
 
-    def rollout(self, fit: Fit, stage: Stage) -> Rollout:
+    def rollout(self, fit: Fit, stage: ShootingStage) -> Rollout:
         return Rollout(fit.shot(stage), stage.runs, self.rows.limits)
 
-    def residuals(self, fit: Fit, stage: Stage) -> Array:
+    def residuals(self, fit: Fit, stage: ShootingStage) -> Array:
         return stage.runs.y - self.rollout(fit, stage).predictions()
 
-    def bounds_of(self, stage: Stage) -> Array:
+    def bounds_of(self, stage: ShootingStage) -> Array:
         """Of θ."""
         opening = self.rows.anchors[stage.anchors] == 0
         states = np.where(opening[:, None], self.state_bounds[:, None], np.reshape([-np.inf, np.inf], (2, 1, 1)))
         return np.hstack([self.bounds, states.reshape(2, -1)])
 
     def descend(
-        self, fit: Fit, stage: Stage, precision: float, decay: float = 0.0, robust: float = 0.0
+        self, fit: Fit, stage: ShootingStage, precision: float, decay: float = 0.0, robust: float = 0.0
     ) -> tuple[Fit, Trained]:
         """`decay` holds back what the runs hardly show. A weight of 1 is a factor of e, or the spread of a state."""
         shot, (low, high) = fit.shot(stage), self.bounds_of(stage)

@@ -25,7 +25,7 @@ MOST_PASSES = 3  # each adds to the exported code
 
 
 @dataclass(frozen=True)
-class Start:
+class StartEstimator:
     window: int
     integrator: Integrator
     encoder: Array  # for each state: a weight for each value of the window, and a constant

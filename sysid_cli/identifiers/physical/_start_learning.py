@@ -7,7 +7,7 @@ import numpy as np
 
 from sysid_cli.core.record import Array
 from sysid_cli.core.rollout import Rollout
-from sysid_cli.identifiers.physical._start import MOST_PASSES, WINDOWS, Start, through
+from sysid_cli.identifiers.physical._start import MOST_PASSES, WINDOWS, StartEstimator, through
 from sysid_cli.plants.physical._accuracy import accurate, simulated
 from sysid_cli.plants.physical._system import Integrator, OdeSystem
 
@@ -26,7 +26,7 @@ class Examples(NamedTuple):
         return self._replace(windows=self.windows[:, -rows:], states=self.states[:, -rows - 1 :])
 
 
-def learnt_start(fitted: Rollout, scales: Array, longest: int) -> Start:
+def learnt_start(fitted: Rollout, scales: Array, longest: int) -> StartEstimator:
     """The shortest window, with the fewest passes, that does about as well as any."""
     (y, states), system = fitted.predictions_and_states(), fitted.system
     assert isinstance(system, OdeSystem)
@@ -40,10 +40,10 @@ def learnt_start(fitted: Rollout, scales: Array, longest: int) -> Start:
     steps = [np.diff(each[~np.isnan(each)]) for each in (fitted.runs.y - y).T]
     white = np.array([each @ each / (2 * len(each) or 1) for each in steps])
     weights = 1 / ((2 * system.order + 6) * np.maximum(white, (LEAST_NOISE * scales) ** 2))
-    enough, found = np.min(noise / scales) * spreads_of(states), list[tuple[Start, Array]]()
+    enough, found = np.min(noise / scales) * spreads_of(states), list[tuple[StartEstimator, Array]]()
     for window in (each for each in WINDOWS if each <= longest):
         for encoder, corrections, errors in _maps(system, examples.last(window)):
-            found.append((Start(window, system.integrator, encoder, corrections, states[0], weights), errors))
+            found.append((StartEstimator(window, system.integrator, encoder, corrections, states[0], weights), errors))
             if (errors <= GOOD_ENOUGH * enough).all():
                 return found[-1][0]
     enough = np.fmax(enough, np.fmin.reduce([errors for _, errors in found]))

@@ -11,11 +11,11 @@ from sysid_cli.core.lags import Column, Regressors
 from sysid_cli.core.record import Array, Record
 from sysid_cli.data.sampling import same_step
 from sysid_cli.identifiers.physical._findings import findings
-from sysid_cli.identifiers.physical._model import Findings, PhysicalModel
+from sysid_cli.identifiers.physical._model import Diagnostics, PhysicalModel
 from sysid_cli.identifiers.physical._observer import observed
 from sysid_cli.identifiers.physical._search import minima, polished
-from sysid_cli.identifiers.physical._shooting import Rows, Shooting
-from sysid_cli.identifiers.physical._start import Start
+from sysid_cli.identifiers.physical._shooting import Shooting, TrainingRows
+from sysid_cli.identifiers.physical._start import StartEstimator
 from sysid_cli.plants.physical._block import OdeBlock
 from sysid_cli.plants.physical._system import Dynamics, Integrator, OdeSystem
 
@@ -52,7 +52,7 @@ class Ode(OdeBlock, SystemIdentifier):
         self._check_signals(dynamics, train)
         guess = np.array([self.parameters[name].value for name in dynamics.unknown])
         system = OdeSystem(dynamics=dynamics, step=self._step(train), values=guess)
-        rows = Rows.of(train, system, None if self.horizon == "free" else self.horizon)
+        rows = TrainingRows.of(train, system, None if self.horizon == "free" else self.horizon)
         bounds = np.reshape([self.parameters[name].bounds for name in dynamics.unknown], (-1, 2)).T
         shooting = Shooting(rows, guess, bounds, self._state_bounds())
         _check_rows(shooting)
@@ -69,9 +69,9 @@ class Ode(OdeBlock, SystemIdentifier):
         system = OdeSystem(dynamics=dynamics, step=float(state["step"]), values=values, integrator=integrator)
         model = PhysicalModel(
             **system.definition(),
-            start=Start.from_state(state["start"], system),
+            start=StartEstimator.from_state(state["start"], system),
             gains=np.array(state["gains"], float).reshape(system.order, len(outputs)),
-            findings=Findings.from_state(state, size),
+            findings=Diagnostics.from_state(state, size),
         )
         if model.columns != columns:
             raise InputError("the stored regressors do not fit the model's equations.")

@@ -11,9 +11,9 @@ from sysid_cli.core.record import Array
 from sysid_cli.core.system import Parameter, System
 from sysid_cli.identifiers.linear._system import LinearSystem
 from sysid_cli.identifiers.process._curved import CurvedSystem
-from sysid_cli.identifiers.process._draft import LEVEL, LONGEST, OUTPUT, RAMP, SHORTEST, Key
+from sysid_cli.identifiers.process._draft import LEVEL, LONGEST, OUTPUT, RAMP, SHORTEST, WeightKey
 from sysid_cli.identifiers.process._fitting import rollout_of
-from sysid_cli.identifiers.process._layout import STEP, Layout, moved
+from sysid_cli.identifiers.process._layout import STEP, WeightLayout, moved
 from sysid_cli.identifiers.process._matrices import readouts
 
 PAST = 4  # outputs from which the first state is estimated
@@ -28,10 +28,10 @@ CURVE_WORDS = {
 }
 
 
-class Part(NamedTuple):
+class OutputPart(NamedTuple):
     """One output's share. The matrices and curves are at its weights, and then with each weight moved by `STEP`."""
 
-    layout: Layout
+    layout: WeightLayout
     covariance: Array  # of the weights
     columns: list[Column]
     origin: Array  # of the columns
@@ -40,7 +40,7 @@ class Part(NamedTuple):
     start: Array
 
 
-def part_of(layout: Layout, covariance: Array) -> Part:
+def part_of(layout: WeightLayout, covariance: Array) -> OutputPart:
     draft, (output,), ranges = layout.draft, layout.data.record.outputs, layout.data.ranges
     batch = moved(layout.start)
     matrices, order, taps = layout.matrices(batch), layout.linear.order, 2 * len(draft.forms)
@@ -55,10 +55,10 @@ def part_of(layout: Layout, covariance: Array) -> Part:
         matrices[:, 0] += matrices[:, -1]
     origin = np.r_[layout.linear.origin[:taps], [ranges.middle[-1]] * PAST, 0.0]
     curves = layout.curves(batch if layout.is_curved else batch[:1])
-    return Part(layout, covariance, columns, origin, matrices, curves, _start(layout))
+    return OutputPart(layout, covariance, columns, origin, matrices, curves, _start(layout))
 
 
-def _start(layout: Layout) -> Array:
+def _start(layout: WeightLayout) -> Array:
     """The steady state of the inputs, moved by how far the last outputs are from theirs, and by their slope."""
     linear, draft, taps = layout.linear, layout.draft, 2 * len(layout.draft.forms)
     start = np.zeros((linear.order + 1, taps + PAST + 2))
@@ -89,7 +89,7 @@ def _start(layout: Layout) -> Array:
     return start
 
 
-def assembled(parts: list[Part], step: float, note: str) -> System:
+def assembled(parts: list[OutputPart], step: float, note: str) -> System:
     """`step` is the time between two rows."""
     count, orders, widths = len(parts), [len(part.start) for part in parts], [len(part.columns) for part in parts]
     states, taps = np.cumsum([0, *orders]), np.cumsum([0, *widths])
@@ -130,7 +130,7 @@ def _stacked(curves: list[Array]) -> Array:
     return np.concatenate([*(each[:-1] for each in curves), *(each[-1:] for each in curves)])
 
 
-def _parameters(part: Part, step: float, several_outputs: bool) -> Iterator[Parameter]:
+def _parameters(part: OutputPart, step: float, several_outputs: bool) -> Iterator[Parameter]:
     """With standard errors by the delta method."""
     record = part.layout.data.record
     for name, index, values in _quantities(
@@ -146,7 +146,7 @@ def _parameters(part: Part, step: float, several_outputs: bool) -> Iterator[Para
         )
 
 
-def _quantities(layout: Layout, batch: dict[Key, Array], step: float) -> Iterator[tuple[str, int, Array]]:
+def _quantities(layout: WeightLayout, batch: dict[WeightKey, Array], step: float) -> Iterator[tuple[str, int, Array]]:
     draft, ranges = layout.draft, layout.data.ranges
 
     def times(name: str, index: int) -> Array:

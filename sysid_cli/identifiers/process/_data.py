@@ -16,7 +16,7 @@ KEPT_VALUES = 2**21  # of delayed inputs
 
 
 @dataclass(frozen=True)
-class Data:
+class ProcessData:
     """One output and all the inputs, of which none is missing."""
 
     record: Record

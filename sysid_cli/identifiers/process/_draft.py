@@ -13,7 +13,7 @@ import numpy as np
 from sysid_cli.core.record import Array
 
 OUTPUT = -1  # stands for the output where a weight names its input
-Key = tuple[str, int]  # a weight's name and its input
+WeightKey = tuple[str, int]  # a weight's name and its input
 
 # The weights are of about unit size. Times are logarithms, the delay is in its form's `unit`, and the zero in τ.
 LAGS = {1: ("tau",), 2: ("tau", "zeta"), 3: ("tau", "zeta", "third")}
@@ -62,7 +62,7 @@ class Ranges(NamedTuple):
 @dataclass(frozen=True)
 class Draft:
     forms: dict[int, Form]  # of the inputs that have an effect
-    weights: dict[Key, float]
+    weights: dict[WeightKey, float]
     at_rest: bool = True  # otherwise the first states are estimated
     score: float = math.inf  # Schwarz's information criterion
     first_states: Array = field(default_factory=lambda: np.zeros(0))
@@ -72,7 +72,7 @@ class Draft:
         return sum(key in self.weights for key in NOISE) // 2
 
     @property
-    def curve_keys(self) -> list[Key]:
+    def curve_keys(self) -> list[WeightKey]:
         linear = {*NOISE, LEVEL, RAMP, *((name, index) for index, form in self.forms.items() for name in form.names())}
         return [key for key in self.weights if key not in linear]
 
@@ -90,10 +90,10 @@ class Draft:
         lowest |= {(name, index): SHORTEST for name in ("tau", "third") for index in self.forms}
         return replace(self, weights={key: max(x, lowest.get(key, x)) for key, x in self.weights.items()})
 
-    def adding(self, weights: dict[Key, float]) -> Self:
+    def adding(self, weights: dict[WeightKey, float]) -> Self:
         return replace(self, weights=self.weights | weights, score=math.inf)
 
-    def without(self, *keys: Key) -> Self:
+    def without(self, *keys: WeightKey) -> Self:
         return replace(self, weights={key: x for key, x in self.weights.items() if key not in keys}, score=math.inf)
 
     def with_form(self, index: int, form: Form | None, weights: dict[str, float]) -> Self:

@@ -12,9 +12,9 @@ from sysid_cli.core.rollout import Rollout
 from sysid_cli.estimation.marquardt import LevenbergMarquardt
 from sysid_cli.estimation.prediction_error import Parametrisation, PredictionError
 from sysid_cli.estimation.training import Trained, Training
-from sysid_cli.identifiers.process._data import Data
+from sysid_cli.identifiers.process._data import ProcessData
 from sysid_cli.identifiers.process._draft import LEVEL, NOISE, Draft
-from sysid_cli.identifiers.process._layout import STEP, Layout, moved
+from sysid_cli.identifiers.process._layout import STEP, WeightLayout, moved
 
 EPOCHS = 30
 ROUNDING = 1e-14  # a scaled MSE below which no model is better than another
@@ -28,13 +28,13 @@ BLOCK = 4096  # rows of the Jacobian, which is narrow
 class DelayedError(PredictionError):
     """The inputs are delayed anew whenever a dead time passes a whole sample."""
 
-    layout: Layout = field(kw_only=True)
+    layout: WeightLayout = field(kw_only=True)
     latest: dict[bytes, Rollout] = field(default_factory=dict)  # a step that is taken starts the next
 
     @classmethod
-    def at(cls, draft: Draft, data: Data) -> tuple[Self, Array]:
+    def at(cls, draft: Draft, data: ProcessData) -> tuple[Self, Array]:
         """The one-step error, and the draft's weights."""
-        layout = Layout(draft, data)
+        layout = WeightLayout(draft, data)
         system, runs = layout.linear, data.runs(layout.linear, layout.lags(layout.start))
         parametrisation = Parametrisation(layout.start, lambda own: layout.entries(own[None])[0], layout.jacobian)
         # Nothing says where an integrator stands at the start of a later recording.
@@ -68,7 +68,9 @@ class DelayedError(PredictionError):
         yield slice(0, len(self.runs)), runs[0], np.moveaxis(runs[1:] - runs[0], 0, 2) / STEP
 
 
-def train(draft: Draft, data: Data, robust: float = 0.0, epochs: int = EPOCHS, rival: float | None = None) -> Trained:
+def train(
+    draft: Draft, data: ProcessData, robust: float = 0.0, epochs: int = EPOCHS, rival: float | None = None
+) -> Trained:
     """Gives up early on a draft that is not on its way to the `rival` score."""
     error, start = DelayedError.at(draft, data)
     rows = len(error)
@@ -87,29 +89,29 @@ def train(draft: Draft, data: Data, robust: float = 0.0, epochs: int = EPOCHS, r
     return Training(1, epochs, optimiser=optimiser, staged=False, robust=robust).run(error, start=start)
 
 
-def fitted(draft: Draft, data: Data, epochs: int = EPOCHS, rival: float = math.inf) -> Draft:
+def fitted(draft: Draft, data: ProcessData, epochs: int = EPOCHS, rival: float = math.inf) -> Draft:
     """Trained, with its score."""
     error, weights, history = train(draft, data, epochs=epochs, rival=rival)
-    return replace(Layout(draft, data).named(weights), score=_score(history[-1].mse, len(error), len(weights)))
+    return replace(WeightLayout(draft, data).named(weights), score=_score(history[-1].mse, len(error), len(weights)))
 
 
 def _score(mse: float, rows: int, weights: int) -> float:
     return rows * math.log(mse + ROUNDING) + weights * math.log(rows)
 
 
-def rollout_of(draft: Draft, data: Data) -> Rollout:
+def rollout_of(draft: Draft, data: ProcessData) -> Rollout:
     error, weights = DelayedError.at(draft, data)
     return error.rollout(weights)
 
 
-def simulated(draft: Draft, data: Data) -> Array:
+def simulated(draft: Draft, data: ProcessData) -> Array:
     """The response to the inputs alone."""
     if not draft.forms:
         return np.full(len(data.record), data.ranges.middle[-1] + data.ranges.half[-1] * draft.weights[LEVEL])
     return rollout_of(draft.without(*NOISE), data).predictions()[:, 0]
 
 
-def with_fresh_noise(draft: Draft, data: Data, order: int) -> Draft:
+def with_fresh_noise(draft: Draft, data: ProcessData, order: int) -> Draft:
     """With the level that suits it, and noise that starts as a slow drift under white noise."""
     residuals = (data.record.y[:, 0] - simulated(draft, data)) / data.ranges.half[-1]
     draft, changes = draft.adding({LEVEL: draft.weights[LEVEL] + float(np.nanmean(residuals))}), np.diff(residuals)

@@ -12,14 +12,14 @@ from sysid_cli.core.record import Array, Indices
 from sysid_cli.core.system import System
 from sysid_cli.identifiers.linear._system import LinearSystem
 from sysid_cli.identifiers.process._curved import CURVE, FASTEST, HALF, MIDDLE, CurvedSystem, settle
-from sysid_cli.identifiers.process._data import Data
-from sysid_cli.identifiers.process._draft import LEVEL, LONGEST, NOISE, OUTPUT, RAMP, SHORTEST, Draft, Key
+from sysid_cli.identifiers.process._data import ProcessData
+from sysid_cli.identifiers.process._draft import LEVEL, LONGEST, NOISE, OUTPUT, RAMP, SHORTEST, Draft, WeightKey
 from sysid_cli.identifiers.process._matrices import DELAY, LAG, POLE_CODES, WEIGHTS, fill
 
 STEP = 1e-7  # of a finite difference
 
 
-class Structure(NamedTuple):
+class WeightPlaces(NamedTuple):
     """What drafts of the same forms and weights have in common. A weight's place is −1 if there is no such weight."""
 
     table: Indices  # of the channels, as `fill` takes it
@@ -33,7 +33,7 @@ class Structure(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def _structure(forms: tuple[tuple[int, int, bool, str], ...], keys: tuple[Key, ...]) -> Structure:
+def _structure(forms: tuple[tuple[int, int, bool, str], ...], keys: tuple[WeightKey, ...]) -> WeightPlaces:
     """Each form is given by its input, its order, whether it integrates, and its poles."""
     places = {key: place for place, key in enumerate(keys)}
     rows = [
@@ -55,22 +55,22 @@ def _structure(forms: tuple[tuple[int, int, bool, str], ...], keys: tuple[Key, .
     for row, first, (_, order, _, _) in zip(steady, ends, forms, strict=False):
         row[[first, first + 2 * (order == 3)]] = 1.0
     entries = np.ascontiguousarray(np.argwhere(matrix[0])), np.flatnonzero(matrix)
-    return Structure(table, np.array(shared), np.array(curves), channels, matrix[0].shape, *entries, steady)
+    return WeightPlaces(table, np.array(shared), np.array(curves), channels, matrix[0].shape, *entries, steady)
 
 
 @dataclass(frozen=True)
-class Layout:
+class WeightLayout:
     """Its systems take their inputs ready delayed. A `batch` is rows of weights, at the whole lags of the first."""
 
     draft: Draft
-    data: Data
+    data: ProcessData
 
     @cached_property
     def start(self) -> Array:
         return np.array(list(self.draft.weights.values()))
 
     @cached_property
-    def structure(self) -> Structure:
+    def structure(self) -> WeightPlaces:
         forms = tuple((index, form.order, form.integrator, form.poles) for index, form in self.draft.forms.items())
         return _structure(forms, tuple(self.draft.weights))
 

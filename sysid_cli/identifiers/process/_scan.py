@@ -10,7 +10,7 @@ import numpy as np
 
 from sysid_cli.core.compilation import kernel
 from sysid_cli.core.record import Array
-from sysid_cli.identifiers.process._data import Data
+from sysid_cli.identifiers.process._data import ProcessData
 from sysid_cli.identifiers.process._draft import Form
 from sysid_cli.identifiers.process._matrices import readouts, sample
 
@@ -25,7 +25,9 @@ def reach(rows: int) -> int:
     return min(rows // 3, LONGEST_DELAY)
 
 
-def scan(form: Form, index: int, data: Data, target: Array, longest: float) -> list[tuple[Form, dict[str, float]]]:
+def scan(
+    form: Form, index: int, data: ProcessData, target: Array, longest: float
+) -> list[tuple[Form, dict[str, float]]]:
     """One or two starts for the path from an input to `target`, which is the output less what is explained."""
     edges, u = [0, *data.record.breaks, len(target)], data.inputs[index]
     parts = [slice(*ends) for ends in itertools.pairwise(edges)]

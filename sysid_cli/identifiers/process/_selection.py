@@ -13,8 +13,8 @@ import numpy as np
 
 from sysid_cli.core.errors import Diverged
 from sysid_cli.identifiers.process._curved import CORNERS, POWERS, SPEEDS
-from sysid_cli.identifiers.process._data import Data
-from sysid_cli.identifiers.process._draft import LEVEL, NOISE, OUTPUT, RAMP, Draft, Form, Key
+from sysid_cli.identifiers.process._data import ProcessData
+from sysid_cli.identifiers.process._draft import LEVEL, NOISE, OUTPUT, RAMP, Draft, Form, WeightKey
 from sysid_cli.identifiers.process._fitting import DelayedError, fitted, simulated, with_fresh_noise
 from sysid_cli.identifiers.process._scan import scan
 
@@ -27,9 +27,9 @@ BUILDS_ON = {(3, False, False): (2, False, False), (3, True, False): (2, True, F
 BUILDS_ON |= {
     (order, zero, True): (1, False, True) for order in (1, 2, 3) for zero in (False, True) if order > 1 or zero
 }
-Term = dict[Key, float]  # the weights that it adds, with their first values
+Addition = dict[WeightKey, float]  # the weights that it adds, with their first values
 # The terms with which a path begins: the inputs' curves and speeds, the output's corners, and the output's powers.
-PATHS: tuple[Callable[[Key], bool], ...] = (
+PATHS: tuple[Callable[[WeightKey], bool], ...] = (
     lambda key: key[1] != OUTPUT and key[0] not in CORNERS,
     lambda key: key[0] in CORNERS,
     lambda key: key[1] == OUTPUT and key[0] not in CORNERS,
@@ -37,8 +37,8 @@ PATHS: tuple[Callable[[Key], bool], ...] = (
 
 
 @dataclass(frozen=True)
-class Selection:
-    data: Data
+class FormSearch:
+    data: ProcessData
     forms: dict[int, list[Form]]  # that each input may have, the simplest first
     noise: int | None  # its order, if that is given
     at_rest: bool | None
@@ -113,7 +113,9 @@ class Selection:
         bare = reduce(lambda each, index: each.with_form(index, None, {}), weak, draft)
         return self._best(draft, [bare, *[with_fresh_noise(bare, self.data, 0)] * (self.noise is None)])
 
-    def _grown(self, draft: Draft, terms: Callable[[Draft], Iterator[Term]], allows: Callable[[Key], bool]) -> Draft:
+    def _grown(
+        self, draft: Draft, terms: Callable[[Draft], Iterator[Addition]], allows: Callable[[WeightKey], bool]
+    ) -> Draft:
         if len(draft.curve_keys) >= MOST_CURVE_TERMS:
             return draft
         if (key := (allows, frozenset(draft.weights), draft.score // 4)) not in self.grown:
@@ -201,7 +203,7 @@ class Selection:
             if near and form[:3] != now[:3]:
                 yield _reformed(draft, index, form)
 
-    def _promising(self, draft: Draft, terms: list[Term]) -> list[Draft]:
+    def _promising(self, draft: Draft, terms: list[Addition]) -> list[Draft]:
         """The two terms that promise the most, by the score test: what each explains beyond the weights so far."""
         if not terms:
             return []
@@ -225,7 +227,7 @@ class Selection:
         }
         return [draft.adding(terms[i]) for i in sorted(ranked.values(), key=gains.__getitem__)[-2:]]
 
-    def _terms(self, draft: Draft, levels: dict[int, int], by_output: bool) -> Iterator[Term]:
+    def _terms(self, draft: Draft, levels: dict[int, int], by_output: bool) -> Iterator[Addition]:
         """Each that could be added, with its first value. A curve can have two weights fewer than its levels."""
         ranges, unbent = self.data.ranges, draft.without(*(key for key in draft.curve_keys if key[1] == OUTPUT))
         signals = {index: self.data.inputs[index] for index in draft.forms}
@@ -252,7 +254,7 @@ class Selection:
         return draft
 
 
-def _any(key: Key) -> bool:
+def _any(key: WeightKey) -> bool:
     return True
 
 

@@ -15,13 +15,13 @@ from sysid_cli.core.record import Array, Record
 from sysid_cli.data.excitation import count_levels, count_moves
 from sysid_cli.estimation.covariance import covariance
 from sysid_cli.identifiers.linear._system import LinearSystem
-from sysid_cli.identifiers.process._assembly import Part, assembled, part_of
+from sysid_cli.identifiers.process._assembly import OutputPart, assembled, part_of
 from sysid_cli.identifiers.process._curved import CurvedSystem
-from sysid_cli.identifiers.process._data import Data
+from sysid_cli.identifiers.process._data import ProcessData
 from sysid_cli.identifiers.process._draft import Draft, Form, Ranges
 from sysid_cli.identifiers.process._fitting import train, with_fresh_noise
-from sysid_cli.identifiers.process._layout import Layout
-from sysid_cli.identifiers.process._selection import Selection
+from sysid_cli.identifiers.process._layout import WeightLayout
+from sysid_cli.identifiers.process._selection import FormSearch
 
 Auto = Literal["auto"]
 MAX_INPUTS, FEWEST_ROWS = 20, 10
@@ -84,7 +84,7 @@ class Process(SystemIdentifier):
     def load(self, columns: tuple[Column, ...], outputs: tuple[str, ...], state: dict[str, Any]) -> System:
         return (CurvedSystem if "curves" in state else LinearSystem).from_state(columns, outputs, state)
 
-    def _part(self, record: Record) -> Part:
+    def _part(self, record: Record) -> OutputPart:
         if (known := np.count_nonzero(~np.isnan(record.y))) < FEWEST_ROWS:
             raise InputError(
                 f"a process model needs {FEWEST_ROWS} measured rows, and '{record.outputs[0]}' has {known}."
@@ -94,10 +94,10 @@ class Process(SystemIdentifier):
         if factor > 1:
             draft = with_fresh_noise(_finer(draft, factor), data, draft.noise_order)
         error, weights, _ = train(draft, data)
-        early = [index for index in draft.forms if Layout(draft, data).named(weights).delay(index) < 0]
+        early = [index for index in draft.forms if WeightLayout(draft, data).named(weights).delay(index) < 0]
         errors = np.abs(error.errors(weights)[error.runs.scored])
         if early or errors.max() > 1.5 * ROBUST * np.median(errors):
-            draft = Layout(draft, data).named(weights)
+            draft = WeightLayout(draft, data).named(weights)
             for index in early:  # no plant answers before its input moves
                 draft = replace(
                     draft.without(("delay", index)),
@@ -105,16 +105,18 @@ class Process(SystemIdentifier):
                 )
             error, weights, _ = train(draft, data, ROBUST)
         size = len(draft.weights)
-        return part_of(Layout(Layout(draft, data).named(weights), data), covariance(error, weights)[:size, :size])
+        return part_of(
+            WeightLayout(WeightLayout(draft, data).named(weights), data), covariance(error, weights)[:size, :size]
+        )
 
-    def _chosen(self, data: Data, factor: int) -> Draft:
+    def _chosen(self, data: ProcessData, factor: int) -> Draft:
         forms = self._forms((data.record.step or 1.0) * factor)
         fixed = self.order != "auto" and len(data.inputs) == 1
         noise, at_rest = (
             None if self.noise == "auto" else self.noise,
             {"steady": True, "estimated": False}.get(self.initial),
         )
-        selection = Selection(data, dict.fromkeys(range(len(data.inputs)), forms), noise, at_rest, may_drop=not fixed)
+        selection = FormSearch(data, dict.fromkeys(range(len(data.inputs)), forms), noise, at_rest, may_drop=not fixed)
         draft = selection.linear()
         if not self.curves:
             return draft
@@ -157,10 +159,10 @@ def _usable(record: Record) -> Record:
     return record.take(np.concatenate([np.arange(edges[i], edges[i + 1]) for i in longest]))
 
 
-def _data(record: Record) -> Data:
+def _data(record: Record) -> ProcessData:
     signals = np.array([*record.inputs.values(), record.y[:, 0]])
     low, high = np.fmin.reduce(signals, axis=1), np.fmax.reduce(signals, axis=1)
-    return Data(record, Ranges(signals[:, 0], (low + high) / 2, np.where(high > low, (high - low) / 2, 1.0)))
+    return ProcessData(record, Ranges(signals[:, 0], (low + high) / 2, np.where(high > low, (high - low) / 2, 1.0)))
 
 
 def _shortened(record: Record) -> tuple[Record, int]:
@@ -203,7 +205,7 @@ def _finer(draft: Draft, factor: int) -> Draft:
     return replace(draft.adding(longer), forms=forms).bounded()
 
 
-def _remark(part: Part) -> str:
+def _remark(part: OutputPart) -> str:
     record, forms = part.layout.data.record, part.layout.draft.forms
     silent = [f"'{name}'" for index, name in enumerate(record.inputs) if index not in forms]
     return f"no effect of {', '.join(silent)} on '{record.outputs[0]}' can be shown" if silent else ""

@@ -15,7 +15,7 @@ from sysid_cli.core.runs import Runs
 from sysid_cli.identifiers.state._convergence import Trainer, cautious_error, epoch_work, error_on, sample_of, settled
 from sysid_cli.identifiers.state._equations import Activation, Shape
 from sysid_cli.identifiers.state._screening import Screening
-from sysid_cli.identifiers.state._start import Start
+from sysid_cli.identifiers.state._start import ScaledRows
 from sysid_cli.identifiers.state._system import StateSystem
 
 MAX_STATES, MAX_WEIGHTS = 50, 5000
@@ -52,7 +52,7 @@ class Growth:
     units: Mapping[Activation, int | None]  # likewise, of each kind
     explained: float = 0.0  # by the last screening
 
-    def best(self, start: Start, shape: Shape) -> Scored:
+    def best(self, start: ScaledRows, shape: Shape) -> Scored:
         work, rows = self.trainer.left, FIRST_SAMPLE
         linear = self._linear(start, shape, sample := sample_of(self.learnt, rows))
         self.trainer.reserve = LAST_SHARE * work
@@ -72,7 +72,7 @@ class Growth:
             best = self._grown(_lowest([best, self._trained(best.system, sample, STEP_EPOCHS)]), sample)
         return best
 
-    def _linear(self, start: Start, shape: Shape, sample: Runs) -> Scored:
+    def _linear(self, start: ScaledRows, shape: Shape, sample: Runs) -> Scored:
         """The lowest order that does about as well as any. Orders are refined until two more have not paid."""
         shapes = [shape._replace(states=order) for order in ([self.states] if self.states else ORDERS)]
         shapes = shapes[:1] + [each for each in shapes[1:] if self._has_room(each)]

@@ -10,7 +10,7 @@ from sysid_cli.estimation.prediction_error import PredictionError
 from sysid_cli.estimation.training import Training
 from sysid_cli.identifiers.state._convergence import Decay, decays_of, states_on, with_reach
 from sysid_cli.identifiers.state._equations import Shape
-from sysid_cli.identifiers.state._start import Start, last_outputs, shrinkage
+from sysid_cli.identifiers.state._start import ScaledRows, last_outputs, shrinkage
 from sysid_cli.identifiers.state._system import StateSystem, regress
 
 FUTURE = 12  # outputs that the first states are to predict
@@ -18,7 +18,7 @@ TOLERANCE = 1e-3
 
 
 def best_of_starts(
-    start: Start, shape: Shape, train: Record, count: int, epochs: int, decay: Decay, rng: np.random.Generator
+    start: ScaledRows, shape: Shape, train: Record, count: int, epochs: int, decay: Decay, rng: np.random.Generator
 ) -> StateSystem:
     """All have the same linear model, each with other random units."""
     blank, x = start.blank(shape), np.column_stack([start.x, np.ones(len(start.x))])

@@ -31,7 +31,7 @@ def shrinkage(dynamics: Array, radius: float = STABLE) -> float:
 
 
 @dataclass(frozen=True)
-class Start:
+class ScaledRows:
     """The complete rows of a record, scaled."""
 
     columns: tuple[Column, ...]

@@ -26,7 +26,7 @@ from sysid_cli.identifiers.state._finishing import converged, usable
 from sysid_cli.identifiers.state._growth import MAX_STATES, MAX_WEIGHTS, Growth
 from sysid_cli.identifiers.state._random_starts import FUTURE, best_of_starts
 from sysid_cli.identifiers.state._resizing import sorted_by_kind
-from sysid_cli.identifiers.state._start import Start, last_outputs
+from sysid_cli.identifiers.state._start import ScaledRows, last_outputs
 from sysid_cli.identifiers.state._system import ARRAYS, StateSystem, between, driving, stored_limits
 
 Auto = Literal["auto"]
@@ -104,7 +104,7 @@ class StateSpace(SystemIdentifier):
         is_small = self.starts or self.epochs or self.feedback or complete_rows(train, columns).sum() < SHORT
         if "auto" in (self.states, self.units) or not is_small:
             return self.grow(train, columns, rng).finished(train)
-        shape, start = self.shape(columns), Start.of(train, columns, self.margin)
+        shape, start = self.shape(columns), ScaledRows.of(train, columns, self.margin)
         count = (self.starts or STARTS) if shape.units else 1
         system = best_of_starts(start, shape, train, count, self.epochs or EPOCHS, self.decay, rng)
         return usable(system, train, self.margin is not None)
@@ -132,7 +132,7 @@ class StateSpace(SystemIdentifier):
         rest = record.take(np.r_[: held_out.start, held_out.stop : len(record)])
         if complete_rows(rest, columns).sum() < FEWEST_ROWS or not np.isin(complete, held_out).any():
             raise InputError(f"{len(complete)} complete rows are too few to grow on. Give `states` and `units`.")
-        start, shape = Start.of(rest, columns, self.margin), self.shape(columns)._replace(activations=())
+        start, shape = ScaledRows.of(rest, columns, self.margin), self.shape(columns)._replace(activations=())
         blank, trainer = start.blank(shape), Trainer(self.decay, self.work * BILLION)
         runs = Runs.of(blank, rest), sample_of(Runs.of(blank, record, held_out))
         growth = Growth(*runs, trainer, rng, None if self.states == "auto" else self.states, self._units())

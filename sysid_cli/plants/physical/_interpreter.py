@@ -17,7 +17,7 @@ from sysid_cli.plants.physical._graph import Node, parts
 from sysid_cli.runtime.simd import LANES, WIDTH, numbers, zeros
 
 
-class Program(NamedTuple):
+class RegisterProgram(NamedTuple):
     """Two sections, which both give new states: one that runs once a sample and gives the outputs too, and a substep.
 
     Each node has a register, and the states have the first. Indices are unsigned, which spares a test for each.
@@ -73,7 +73,7 @@ class Program(NamedTuple):
 
 
 class Machine(NamedTuple):
-    program: Program
+    program: RegisterProgram
     wiring: Indices  # rows of (register, place among the regressors)
     unknowns: int
     substeps: int

@@ -12,7 +12,7 @@ from sysid_cli.plants._expression import parse_formula
 from sysid_cli.plants.physical._block import OdeBlock
 from sysid_cli.plants.physical._graph import Graph, Node, substituted, written
 from sysid_cli.plants.physical._integrators import rosenbrock, runge_kutta, with_ramps
-from sysid_cli.plants.physical._interpreter import Program
+from sysid_cli.plants.physical._interpreter import RegisterProgram
 
 METHODS = {"runge_kutta": runge_kutta, "rosenbrock": rosenbrock}
 MOST_SUBSTEPS = 256
@@ -46,7 +46,7 @@ class Integrator(NamedTuple):
         return cls(state["method"], int(state["substeps"]))
 
 
-class Sample(NamedTuple):
+class SampleGraph(NamedTuple):
     """The work of one sample, as a graph. An observer corrects the states, which give the outputs and are advanced."""
 
     states: list[Node]
@@ -58,11 +58,11 @@ class Sample(NamedTuple):
     corrected: list[Node]
     outputs: list[Node]
     advanced: list[Node]  # the states after a substep
-    program: Program
+    program: RegisterProgram
 
 
 @functools.lru_cache(maxsize=32)
-def sample_of(dynamics: Dynamics, method: str) -> Sample:
+def sample_of(dynamics: Dynamics, method: str) -> SampleGraph:
     graph, order, count = Graph(), len(dynamics.states), len(dynamics.outputs)
     sizes = order, len(dynamics.inputs), count, len(dynamics.unknown), order * count, 1
     states, inputs, errors, parameters, gains, (h,) = map(graph.variables, sizes)
@@ -76,8 +76,8 @@ def sample_of(dynamics: Dynamics, method: str) -> Sample:
     corrected = [sum((gains[i * count + j] * e for j, e in enumerate(errors)), x) for i, x in enumerate(states)]
     outputs = read(dynamics.outputs, corrected)
     advanced = METHODS[method](with_ramps(read(dynamics.states, states), states, h), states, h)
-    program = Program.of(corrected, outputs, advanced, states + inputs + errors + parameters + gains)
-    return Sample(states, inputs, errors, parameters, gains, h, corrected, outputs, advanced, program)
+    program = RegisterProgram.of(corrected, outputs, advanced, states + inputs + errors + parameters + gains)
+    return SampleGraph(states, inputs, errors, parameters, gains, h, corrected, outputs, advanced, program)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +105,7 @@ class OdeSystem(System):
         return self.values
 
     @property
-    def sample(self) -> Sample:
+    def sample(self) -> SampleGraph:
         return sample_of(self.dynamics, self.integrator.method)
 
     def definition(self) -> dict[str, Any]:

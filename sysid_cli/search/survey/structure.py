@@ -21,7 +21,7 @@ LOOSE = 1000.0  # a margin, in spans of the output, that holds nothing
 DAY = 86_400.0
 
 
-class Structure(NamedTuple):
+class LagSets(NamedTuple):
     lags: list[Regressors]
     memories: list[Regressors]  # long runs of the inputs' lags alone
     rows: Indices  # those for which all of these lags are known
@@ -29,7 +29,7 @@ class Structure(NamedTuple):
 
 def find_structure(
     record: Record, periods: list[int], starts: dict[str, int] | None = None, earliest: int = 0, reach: int = 0
-) -> Structure:
+) -> LagSets:
     """Lags are tried only while they leave most rows usable, so that all can be compared on the same rows.
 
     `starts` holds the lag at which a first guess has each input act, and that guess needs `reach` rows of history.
@@ -50,7 +50,7 @@ def find_structure(
         if each not in lags and (enough or not lags):
             usable = left
             lags.append(each)
-    return Structure([each for each in lags if each.y], [each for each in lags if not each.y], np.flatnonzero(usable))
+    return LagSets([each for each in lags if each.y], [each for each in lags if not each.y], np.flatnonzero(usable))
 
 
 def window(record: Record, order: int, starts: dict[str, int] | None = None) -> Regressors:

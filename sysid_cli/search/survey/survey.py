@@ -20,7 +20,7 @@ from sysid_cli.search.settings import Settings
 from sysid_cli.search.survey import inputs
 from sysid_cli.search.survey.cleaning import FEWEST_MOVES, find_outliers, idle_rows, parted
 from sysid_cli.search.survey.leftover import is_refuted
-from sysid_cli.search.survey.structure import MAX_REACH, Structure, find_structure, margins, seasons
+from sysid_cli.search.survey.structure import MAX_REACH, LagSets, find_structure, margins, seasons
 
 OUTLIERS, IDLE = "spikes, dropouts or frozen readings", "idle"
 MOST_CHANNELS = 40  # inputs times outputs, of a first guess
@@ -39,7 +39,7 @@ class Survey:
     left_out: dict[str, Indices]  # rows of the user's record, by the reason
     notes: list[str]
     horizon: int | None
-    structure: Structure
+    structure: LagSets
     periods: list[int]
     levels: dict[str, int]  # of each input that is used
     has_folds: bool  # whether the test is rich enough for cross-validation

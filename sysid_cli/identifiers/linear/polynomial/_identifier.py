@@ -29,7 +29,7 @@ STRICTNESS = (0.4, 1.0, 3.0, 10.0)
 LEAK = 0.02
 
 
-class Start(NamedTuple):
+class InitialGuess(NamedTuple):
     structure: Structure
     weights: Array
 
@@ -43,7 +43,7 @@ class PolynomialIdentifier(LinearIdentifier):
     damping: ClassVar[float] = Trainer.damping
 
     @abstractmethod
-    def starts(self, signals: Signals, output: str) -> Iterator[Start]:
+    def starts(self, signals: Signals, output: str) -> Iterator[InitialGuess]:
         """Likely structures for one output, each with weights that are close to its best."""
 
     def first_state(self) -> Initial:

@@ -17,9 +17,9 @@ from sysid_cli.core.record import Array
 from sysid_cli.identifiers.linear._moments import FLOOR
 from sysid_cli.identifiers.linear._signals import LONG_LAGS, Auto, Signals
 from sysid_cli.identifiers.linear._training import INITIAL, Initial
-from sysid_cli.identifiers.linear.polynomial._identifier import STRICTNESS, PolynomialIdentifier, Start
+from sysid_cli.identifiers.linear.polynomial._identifier import STRICTNESS, InitialGuess, PolynomialIdentifier
 from sysid_cli.identifiers.linear.polynomial._regression import check_size, counts
-from sysid_cli.identifiers.linear.polynomial._structure import Polynomial, Structure, stabilised
+from sysid_cli.identifiers.linear.polynomial._structure import LagPolynomial, Structure, stabilised
 
 Poles = Annotated[int, Field(ge=0, le=30)]
 
@@ -59,7 +59,7 @@ class RatioIdentifier(PolynomialIdentifier):
         if not any(column.role == "input" for column in columns):
             raise InputError(f"{self.kind()} needs an input. For a series alone, use armax.")
 
-    def starts(self, signals: Signals, output: str) -> Iterator[Start]:
+    def starts(self, signals: Signals, output: str) -> Iterator[InitialGuess]:
         delays, orders = {}, {}
         for name, allowed in signals.firsts.items():
             likely = signals.likely_delays[output][name]
@@ -82,9 +82,12 @@ class RatioIdentifier(PolynomialIdentifier):
             for name, ratios in [*plants.items(), (output, noises)]:
                 lags, numerator, denominator, _ = ratios[int(np.argmin([each.score(penalty) for each in ratios]))]
                 above, below = "cd" if name == output else "bf"
-                polynomials += [Polynomial(above, name, lags), Polynomial(below, name, range(1, len(denominator) + 1))]
+                polynomials += [
+                    LagPolynomial(above, name, lags),
+                    LagPolynomial(below, name, range(1, len(denominator) + 1)),
+                ]
                 weights += [stabilised(numerator) if name == output else numerator, denominator]
-            yield Start(Structure(output, tuple(polynomials)), np.concatenate([*weights, [0.0]]))
+            yield InitialGuess(Structure(output, tuple(polynomials)), np.concatenate([*weights, [0.0]]))
 
 
 class Response(NamedTuple):

@@ -9,10 +9,10 @@ import numpy as np
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.record import Array, Indices
-from sysid_cli.identifiers.linear._moments import Choice, Moments, best_lags
+from sysid_cli.identifiers.linear._moments import AllowedLags, Moments, best_lags
 from sysid_cli.identifiers.linear._signals import LONG_LAGS, MOST_LAGS, LinearIdentifier, Signals
-from sysid_cli.identifiers.linear.polynomial._identifier import Start
-from sysid_cli.identifiers.linear.polynomial._structure import Polynomial, Structure, stabilised
+from sysid_cli.identifiers.linear.polynomial._identifier import InitialGuess
+from sysid_cli.identifiers.linear.polynomial._structure import LagPolynomial, Structure, stabilised
 
 MOST_NC = 5
 MOST_WEIGHTS = 2000  # of one output
@@ -29,19 +29,19 @@ def check_size(weights: int) -> None:
 
 def regressed(
     identifier: LinearIdentifier, signals: Signals, output: str, nc: int | None, strictness: Iterable[float]
-) -> Iterator[Start]:
+) -> Iterator[InitialGuess]:
     outputs, most = signals.record.outputs, signals.most(MOST_LAGS)
     target, shifts = outputs.index(output), {name: each[0] for name, each in signals.firsts.items()}
     choices = [
-        Choice(range(1, 2), counts(identifier.given("na"), int(name == output and not shifts), most))
+        AllowedLags(range(1, 2), counts(identifier.given("na"), int(name == output and not shifts), most))
         for name in outputs
     ]
     for name, firsts in signals.firsts.items():
         signals.check_excitation(name, identifier.given("nb", name) or 2)
         delays, longest = (1, min(most, 2)) if name in signals.narrow else (len(firsts), most)
-        choices.append(Choice(range(delays), counts(identifier.given("nb", name), 1, longest)))
+        choices.append(AllowedLags(range(delays), counts(identifier.given("nb", name), 1, longest)))
     check_size(sum(choice.counts[-1] for choice in choices))
-    noise = Choice(range(1, 2), counts(nc, 0, min(most, MOST_NC)))
+    noise = AllowedLags(range(1, 2), counts(nc, 0, min(most, MOST_NC)))
     reach = max(choice.reach for choice in [*choices, noise])
     values, ages = signals.scaled(shifts, reach)
     if noise.reach:
@@ -52,14 +52,14 @@ def regressed(
     for lags in dict.fromkeys(tuple(best_lags(moments, target, choices, each)) for each in strictness):
         weights = np.append(moments.regress([target], moments.places(lags))[0], 0.0)
         polynomials = [
-            Polynomial(letter, name, range(own.start + shifts.get(name, 0), own.stop + shifts.get(name, 0)))
+            LagPolynomial(letter, name, range(own.start + shifts.get(name, 0), own.stop + shifts.get(name, 0)))
             for (letter, name), own in zip(kinds, lags, strict=False)
         ]
         structure = Structure(output, tuple(polynomials))
         for (letter, _, _), own in structure.parts.items():
             if letter in "ac":
                 weights[own] = -weights[own] if letter == "a" else stabilised(weights[own])
-        yield Start(structure, weights)
+        yield InitialGuess(structure, weights)
 
 
 def _innovations(signals: Signals, output: str, values: Array, ages: Indices, shifts: dict[str, int]) -> Array:

@@ -22,7 +22,7 @@ STABLE = 0.999  # the largest root to start from
 MOST_COVARIANCE = 500  # entries of θ. The covariance of more would make a saved model many megabytes long.
 
 
-class Polynomial(NamedTuple):
+class LagPolynomial(NamedTuple):
     letter: str
     signal: str
     lags: range
@@ -33,10 +33,10 @@ class Structure:
     """Its weights are each polynomial's coefficients in turn, and then the offset."""
 
     output: str
-    polynomials: tuple[Polynomial, ...]
+    polynomials: tuple[LagPolynomial, ...]
 
     @cached_property
-    def parts(self) -> dict[Polynomial, range]:
+    def parts(self) -> dict[LagPolynomial, range]:
         """The places of the weights of each polynomial that has any."""
         ends = np.cumsum([len(each.lags) for each in self.polynomials]).tolist()
         pairs = zip(self.polynomials, ends, strict=True)
@@ -94,7 +94,7 @@ def stabilised(coefficients: Array) -> Array:
     return np.asarray(np.poly(roots).real[1:])
 
 
-class Entry(NamedTuple):
+class MatrixEntry(NamedTuple):
     """Of the system's matrix: it is the sum of such multiples of weights."""
 
     result: int
@@ -163,7 +163,7 @@ class Realisation:
         spreads = [block @ each @ block.T for block, each in zip(blocks, covariances, strict=True)]
         return replace(system, theta_covariance=np.sum(spreads, axis=0))
 
-    def _entries(self, index: int) -> Iterator[Entry]:
+    def _entries(self, index: int) -> Iterator[MatrixEntry]:
         structure, scales = self.structures[index], self.signals.scales
         output, first = structure.output, self.firsts[index]
         for (letter, signal, lags), weights in structure.parts.items():
@@ -179,8 +179,8 @@ class Realisation:
                 if letter in "fd" and states:
                     terms.append((states[lag - 1], -1.0))
                 for result, scale in results:
-                    yield from (Entry(result, term, first + weight, scale * factor) for term, factor in terms)
-        yield Entry(index, None, first + structure.size - 1, scales[output])
+                    yield from (MatrixEntry(result, term, first + weight, scale * factor) for term, factor in terms)
+        yield MatrixEntry(index, None, first + structure.size - 1, scales[output])
 
     def _starting_level(self, steady: LinearSystem) -> LinearSystem:
         """What the last measured output differs from the steady one is put down to the slowest input's response."""

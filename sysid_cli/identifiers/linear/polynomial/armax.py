@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from sysid_cli.identifiers.linear._signals import Auto, Signals
-from sysid_cli.identifiers.linear.polynomial._identifier import STRICTNESS, Order, PolynomialIdentifier, Start
+from sysid_cli.identifiers.linear.polynomial._identifier import STRICTNESS, InitialGuess, Order, PolynomialIdentifier
 from sysid_cli.identifiers.linear.polynomial._regression import regressed
 
 
@@ -15,5 +15,5 @@ class Armax(PolynomialIdentifier):
     na: Order | Auto = Field(default="auto", description="The number of past values of each output.")
     nc: Order | Auto = Field(default="auto", description="The number of an output's own past errors.")
 
-    def starts(self, signals: Signals, output: str) -> Iterator[Start]:
+    def starts(self, signals: Signals, output: str) -> Iterator[InitialGuess]:
         return regressed(self, signals, output, self.given("nc"), STRICTNESS)

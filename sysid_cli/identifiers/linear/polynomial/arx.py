@@ -11,10 +11,10 @@ from sysid_cli.core.lags import Column
 from sysid_cli.core.record import Record
 from sysid_cli.identifiers.linear._signals import Auto, Signals
 from sysid_cli.identifiers.linear._system import LinearSystem
-from sysid_cli.identifiers.linear.polynomial._identifier import Order, PolynomialIdentifier, Start
+from sysid_cli.identifiers.linear.polynomial._identifier import InitialGuess, Order, PolynomialIdentifier
 from sysid_cli.identifiers.linear.polynomial._prior import Prior, posteriors
 from sysid_cli.identifiers.linear.polynomial._regression import check_size, regressed
-from sysid_cli.identifiers.linear.polynomial._structure import Polynomial, Realisation, Structure
+from sysid_cli.identifiers.linear.polynomial._structure import LagPolynomial, Realisation, Structure
 
 PRIOR_LAGS, PRIOR_WEIGHTS = 50, 500  # the most that automatic orders give a signal, and all signals together
 
@@ -43,7 +43,7 @@ class Arx(PolynomialIdentifier):
             raise OptionError("applies only with a `prior`.", "decay" if self.decay else "strength")
         return self
 
-    def starts(self, signals: Signals, output: str) -> Iterator[Start]:
+    def starts(self, signals: Signals, output: str) -> Iterator[InitialGuess]:
         return regressed(self, signals, output, 0, [1.0])
 
     def identify(self, train: Record, columns: tuple[Column, ...], rng: np.random.Generator) -> LinearSystem:
@@ -67,8 +67,8 @@ class Arx(PolynomialIdentifier):
             covariances.append(mapping @ found.covariance @ mapping.T)
             weights[-1][-1] += moments.means[target]
             covariances[-1][-1, -1] += found.noise / moments.rows
-        polynomials = [Polynomial("a", name, lags[0]) for name in train.outputs]
+        polynomials = [LagPolynomial("a", name, lags[0]) for name in train.outputs]
         for (name, shift), each in zip(shifts.items(), lags[count:], strict=True):
-            polynomials.append(Polynomial("b", name, range(shift, shift + len(each))))
+            polynomials.append(LagPolynomial("b", name, range(shift, shift + len(each))))
         structures = [Structure(name, tuple(polynomials)) for name in train.outputs]
         return Realisation(structures, signals).finished(weights, covariances)
