@@ -104,7 +104,7 @@ def race(case: Case, peer: str, theirs: Callable[[Case, Record], tuple[Array, Ar
     started = time.perf_counter()
     found = theirs(case, record)
     their_time = time.perf_counter() - started
-    ours = case.rmse(record, model.values, np.array([each.value for each in model.findings.first_states]))
+    ours = case.rmse(record, model.values, np.array([each.value for each in model.diagnostics.first_states]))
     check = f"RMSE {ours:.4f} against {case.rmse(record, *found):.4f} times the noise"
     return Row(f"`ode`, {ROWS:,} rows of {case.name}", peer, our_time, their_time, goal, check)
 

@@ -104,9 +104,8 @@ def _compile(equations: tuple[Parsed, ...]) -> StackProgram:
     steps = [step for equation in equations for step in equation.steps]
     variables = sorted({step.variable for step in steps if step.variable})
     values = [variables.index(step.variable) if step.variable else step.number for step in steps]
-    return StackProgram(
-        np.array([CODES.index(step.operation) for step in steps], np.int64), np.array(values, float), variables
-    )
+    codes = [CODES.index(step.operation) for step in steps]
+    return StackProgram(np.array(codes, np.int64), np.array(values, float), variables)
 
 
 @functools.lru_cache(maxsize=256)

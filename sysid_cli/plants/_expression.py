@@ -134,7 +134,7 @@ def _step(node: ast.expr, lead: int | None) -> tuple[list[Instruction], list[ast
                 choices = suggest(name, UNARY_FUNCTIONS + BINARY_FUNCTIONS)
                 hint = "A product needs its *." if lead is None else "Signals take brackets, as in y[k-1]."
                 raise InputError(f"unknown function '{name}'. {choices} {hint}")
-            if len(arguments) != 1 + (name in BINARY_FUNCTIONS):
+            if len(arguments) != (2 if name in BINARY_FUNCTIONS else 1):
                 raise InputError(f"{name} takes {'two arguments' if name in BINARY_FUNCTIONS else 'one argument'}.")
             return [Instruction(name)], arguments
         case ast.Name(name) if lead is not None:

@@ -31,6 +31,7 @@ class MackeyGlass(Plant):
         return Truth(y)
 
     def regressors(self) -> Regressors:
+        """Four values six samples apart, as is usual for this series."""
         return Regressors(y=[1, 7, 13, 19])
 
     def is_random(self) -> bool:

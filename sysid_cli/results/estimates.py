@@ -51,6 +51,7 @@ def median_of(values: Array) -> Estimate:
     """The interval lies between two order statistics. Under six runs it is their whole range."""
     if not len(values):
         return NO_ESTIMATE
+    # The count of values below the true median is binomial. So many lie beyond each end of the interval.
     ordered, beyond = np.sort(values), int(np.nan_to_num(bdtrik(0.025, len(values), 0.5)))
     return Estimate(float(np.median(ordered)), float(ordered[beyond]), float(ordered[-1 - beyond]), len(values))
 
@@ -113,11 +114,13 @@ def _samples_to_floor(results: Results, point: dict[str, Any], label: str) -> Es
     if curve.empty or not floor:
         return NO_ESTIMATE
     runs = int(curve["runs"].iloc[0])
-    window = min(-(-FLOOR_ERRORS // runs), -(-len(curve) // 10))
+    window = min(math.ceil(FLOOR_ERRORS / runs), math.ceil(len(curve) / 10))
     emse, error = (np.convolve(curve[name], np.ones(window) / window, "valid") for name in ("emse", "emse_se"))
     waits = np.append(curve["step"].to_numpy()[: len(emse)] - start, math.inf)
-    value, low, high = (
-        float(waits[np.flatnonzero(~(values < floor)).max(initial=-1) + 1])
-        for values in (emse, *band(emse, error, runs))
-    )
-    return Estimate(value, low, high, runs)
+
+    def wait(values: Array) -> float:
+        last_above = np.flatnonzero(~(values < floor)).max(initial=-1)  # NaN counts as above
+        return float(waits[last_above + 1])
+
+    low, high = band(emse, error, runs)
+    return Estimate(wait(emse), wait(low), wait(high), runs)

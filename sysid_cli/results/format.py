@@ -1,6 +1,7 @@
 """The names in an experiment's folder, and its manifest."""
 
 import json
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ def read_manifest(file: Path) -> dict[str, Any]:
         version = int(manifest["format"])
         whole = version > FORMAT_VERSION or (
             manifest.keys() >= _KEYS
-            and all(name.isidentifier() for name, _ in manifest["tables"].items())
+            and all(name.isidentifier() for name, _ in manifest["tables"].items())  # each names a file
             and all(point.keys() >= _POINT_KEYS for point in manifest["points"])
             and all(cell.keys() >= _CELL_KEYS and manifest["points"][cell["point"]] for cell in manifest["cells"])
         )
@@ -67,7 +68,7 @@ def manifest_text(manifest: dict[str, Any]) -> str:
     return "{\n" + ",\n".join(f' "{key}": {text(value)}' for key, value in manifest.items()) + "\n}\n"
 
 
-def sweep_column(key: str, others: Any) -> str:
+def sweep_column(key: str, others: Container[str]) -> str:
     """The name of a sweep key's column, in a table that has these other columns. `curves` has a `runs` of its own."""
     return f"sweep.{key}" if key in others else key
 

@@ -63,7 +63,7 @@ class TableWriter:
         for rows, part in self.parts:
             if name in part:
                 data[rows], known[rows] = part[name], True
-        validity = np.packbits(known & (data == data), bitorder="little")
+        validity = np.packbits(known & ~np.isnan(data), bitorder="little")
         return [validity, np.packbits(data != 0, bitorder="little") if data.dtype.kind == "b" else data]
 
     def _texts(self, name: str) -> list[Any]:

@@ -64,6 +64,7 @@ def _listed(folder: Path) -> list[tuple[str, int]]:
         pairs = [(Path(name), int(value)) for name, value in json.loads((folder / LISTING).read_bytes())]
     except (OSError, ValueError, TypeError):
         return []
+    # These files may be deleted, so a listing that was edited must not reach beyond the plots.
     return [
         (path.as_posix(), value)
         for path, value in pairs

@@ -80,9 +80,9 @@ class Results:
 
     def by_output(self) -> list["Results"]:
         """For each of several outputs, a view in which the models' tables hold its rows alone."""
-        views = {name: copy.copy(self) for point in self.points for name in point.get("outputs", [])}
         if all(len(point.get("outputs", [])) < 2 for point in self.points):
             return [self]
+        views = {name: copy.copy(self) for point in self.points for name in point["outputs"]}
         for name, view in views.items():
             view.output, view.points = name, [point for point in self.points if name in point["outputs"]]
         return list(views.values())
@@ -103,16 +103,15 @@ class Results:
         """The rows of a table for one identifier at one of `points`."""
         table, label = self.table(name), self._stored_labels.get(label, label)
         if name not in self._groups:
+            # A key was stored under another name if the table has a column of its own by that name.
             renamed = [key for key in self.sweep if sweep_column(key, [key]) in table]
             keys = [sweep_column(key, renamed) for key in self.sweep]
             groups = table.groupby([*keys, "identifier"], sort=False, dropna=False).indices
             self._groups[name] = {key if self.sweep else (key,): rows for key, rows in groups.items()}
         rows = table.iloc[self._groups[name].get((*point["values"].values(), label), [])]
-        return (
-            rows[rows["output"] == self.output]
-            if self.output and len(point["outputs"]) > 1 and "output" in rows
-            else rows
-        )
+        if self.output and len(point["outputs"]) > 1 and "output" in rows:
+            return rows[rows["output"] == self.output]
+        return rows
 
 
 def find_results(folder: Path) -> list[Results]:

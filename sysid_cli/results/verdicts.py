@@ -63,11 +63,9 @@ class Verdict(NamedTuple):
             return "not checked: no sweep point matches its `where`"
         if self.claim.reproduced:
             return self.finding.word
-        return (
-            "holds, though marked as not reproduced"
-            if self.holds
-            else f"{self.finding.word} (marked as not reproduced)"
-        )
+        if self.holds:
+            return "holds, though marked as not reproduced"
+        return f"{self.finding.word} (marked as not reproduced)"
 
 
 def verdicts(results: Results) -> list[Verdict]:
@@ -85,16 +83,23 @@ def _judge(results: Results, claim: Claim) -> Verdict:
 
 
 def _compare(results: Results, point: dict[str, Any], claim: Claim, rival: str) -> Check:
-    label, metric, limit = str(claim.lower), claim.metric, claim.largest_ratio()
-    if metric == SAMPLES_TO_FLOOR:
-        ours, theirs = (estimate(results, point, each, metric) for each in (label, rival))
-        evidence = (
-            f"{label} takes {_interval(metric, ours)} {metric_title(metric)}, {rival} {_interval(metric, theirs)}"
-        )
-        holds = ours.high < limit * theirs.low and ours.runs >= theirs.runs
-        refuted = ours.low >= limit * theirs.high and math.isfinite(theirs.high)
-        return Check(_finding(holds, refuted), evidence, ours.value / theirs.value if theirs.value else math.inf)
+    compare = _compare_curves if claim.metric == SAMPLES_TO_FLOOR else _compare_runs
+    return compare(results, point, claim, rival)
 
+
+def _compare_curves(results: Results, point: dict[str, Any], claim: Claim, rival: str) -> Check:
+    """A metric of the mean curve has no value for each run, so the two intervals are compared."""
+    label, metric, limit = str(claim.lower), claim.metric, claim.largest_ratio()
+    ours, theirs = (estimate(results, point, each, metric) for each in (label, rival))
+    evidence = f"{label} takes {_interval(metric, ours)} {metric_title(metric)}, {rival} {_interval(metric, theirs)}"
+    holds = ours.high < limit * theirs.low and ours.runs >= theirs.runs
+    refuted = ours.low >= limit * theirs.high and math.isfinite(theirs.high)
+    return Check(_finding(holds, refuted), evidence, ours.value / theirs.value if theirs.value else math.inf)
+
+
+def _compare_runs(results: Results, point: dict[str, Any], claim: Claim, rival: str) -> Check:
+    """Run by run, since both identifiers saw the same data in each."""
+    label, metric, limit = str(claim.lower), claim.metric, claim.largest_ratio()
     first, second = (per_run(results, point, each, metric) for each in (label, rival))
     both = np.isfinite(first) & np.isfinite(second)
     if claim.statistic == "median":

@@ -22,8 +22,8 @@ class Message(NamedTuple):
 
     def open(self) -> Any:
         global _held
-        _held = self.arrays or _held
-        return _Unpickler(self.pickled, self.arrays or _held).load()
+        arrays = _held = self.arrays or _held  # another thread of a Dask worker may replace `_held` meanwhile
+        return _Unpickler(self.pickled, arrays).load()
 
 
 class Packer:

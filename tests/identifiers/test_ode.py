@@ -59,7 +59,7 @@ def test_estimates_errors_and_correlations_are_those_of_a_direct_fit():
     y = 2 + 3 * np.exp(-time / 40) + 0.05 * rng.standard_normal(400)
     values, covariance = curve_fit(lambda t, gain, tau, x: gain + (x - gain) * np.exp(-t / tau), time, y, [2, 40, 5])
     errors, model = np.sqrt(covariance.diagonal()), fit(Record(y, {"u": np.ones(400)}, step=0.5))
-    _, found, found_errors = zip(*model.parameters(), *model.findings.first_states, strict=True)
+    _, found, found_errors = zip(*model.parameters(), *model.diagnostics.first_states, strict=True)
     assert np.abs((found - values) / errors).max() < 0.05
     np.testing.assert_allclose(found_errors, errors, rtol=0.15)
     assert model.correlations()[0, 1] == pytest.approx(covariance[0, 1] / errors[0] / errors[1], abs=0.01)
@@ -108,7 +108,7 @@ def test_bounds_and_fixed_values_hold():
     assert bounded.values[1] == pytest.approx(fixed.values[0], rel=0.01)
     assert fixed.parameters()[1] == ("gain", 1.5, 0)
     known = fit(lag_record(), initial={"x": {"value": 0.02, "fixed": True}})
-    assert known.findings.first_states == [("x(0)", 0.02, 0)]
+    assert known.diagnostics.first_states == [("x(0)", 0.02, 0)]
 
 
 def test_a_guess_of_the_wrong_sign_or_of_zero_converges():
@@ -120,7 +120,7 @@ def test_each_recording_has_its_own_first_state():
     parts = lag_record(100, 3.0), lag_record(100, -2.0, seed=1)
     u, y = np.concatenate([each.inputs["u"] for each in parts]), np.concatenate([each.y for each in parts])
     model = fit(Record(y, {"u": u}, breaks=(100,)))
-    np.testing.assert_allclose([each.value for each in model.findings.first_states], [3, -2], atol=0.03)
+    np.testing.assert_allclose([each.value for each in model.diagnostics.first_states], [3, -2], atol=0.03)
 
 
 @pytest.mark.parametrize("dirt", ["rare", "inputs", "spikes", "short", "units"])
@@ -182,7 +182,7 @@ def test_measurements_correct_the_state():
 
 def test_standard_errors_allow_for_disturbances():
     models = [fit(lag_record(seed=seed, disturbance=0.03), starts=1) for seed in range(25)]
-    assert 0.7 < np.std([(model.values - [2, 5]) / model.findings.standard_errors for model in models]) < 1.5
+    assert 0.7 < np.std([(model.values - [2, 5]) / model.diagnostics.standard_errors for model in models]) < 1.5
 
 
 @CASES

@@ -78,7 +78,7 @@ def _physical_table(model: PhysicalModel) -> str:
     """With the first states of the training record, and the correlations: all of them if few, or else the strongest."""
     names, correlations = model.dynamics.unknown, model.correlations()
     words = {0.0: "fixed", math.inf: "cannot be separated"}
-    estimates = [*model.parameters(), *model.findings.first_states]
+    estimates = [*model.parameters(), *model.diagnostics.first_states]
     rows = [(name, f"{value:.6g}", words.get(error, f"{error:.2g}")) for name, value, error in estimates]
     lines = ["Parameters and first states", *_aligned([("Name", "Value", "Standard error"), *rows])]
     known = np.flatnonzero(np.isfinite(correlations.diagonal()))

@@ -29,6 +29,7 @@ class Bounded:
             pull = gradient - mse * decay * weights
             free = ~(((weights <= self.low) & (pull < 0)) | ((weights >= self.high) & (pull > 0)))
             curvature, pull = curvature * free * free[:, None], pull * free
+            # The Gauss-Newton step to the minimum is measured in standard errors. The ridge only keeps it finite.
             ridge = np.diag(mse * decay + 1e-12 * curvature.diagonal() + 1e-300)
             if len(error) * (pull @ np.linalg.solve(curvature + ridge, pull)) < self.precision**2 * mse:
                 return

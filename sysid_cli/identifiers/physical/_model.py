@@ -42,7 +42,7 @@ class PhysicalModel(OdeSystem):
 
     start: StartEstimator
     gains: Array  # states × outputs
-    findings: Diagnostics
+    diagnostics: Diagnostics
 
     def regressors(self) -> tuple[Column, ...]:
         return columns_of(self, self.start.window)
@@ -66,23 +66,25 @@ class PhysicalModel(OdeSystem):
 
     @property
     def covariance(self) -> Array | None:
-        known = np.isfinite(self.findings.covariance).all()
-        return np.pad(self.findings.covariance, (0, self.gains.size)) if known else None
+        known = np.isfinite(self.diagnostics.covariance).all()
+        return np.pad(self.diagnostics.covariance, (0, self.gains.size)) if known else None
 
     def parameters(self) -> list[Parameter]:
         """The estimated ones, and then those that were fixed."""
-        estimates = map(Parameter, self.dynamics.unknown, self.values.tolist(), self.findings.standard_errors.tolist())
+        estimates = map(
+            Parameter, self.dynamics.unknown, self.values.tolist(), self.diagnostics.standard_errors.tolist()
+        )
         return [*estimates, *(Parameter(name, value, 0.0) for name, value in self.dynamics.known)]
 
     def correlations(self) -> Array:
         """Of the estimated parameters; NaN for one that the data cannot separate."""
-        errors = self.findings.standard_errors
+        errors = self.diagnostics.standard_errors
         errors = np.where(np.isfinite(errors) & (errors > 0), errors, np.nan)
-        return np.asarray(self.findings.covariance / errors / errors[:, None])
+        return np.asarray(self.diagnostics.covariance / errors / errors[:, None])
 
     @property
     def remark(self) -> str:
-        return self.findings.remark
+        return self.diagnostics.remark
 
     def sentences(self) -> list[str]:
         """The parts of its `remark`. Each starts with a word of our own, never with a user's name."""
@@ -98,7 +100,7 @@ class PhysicalModel(OdeSystem):
         return self.start.states(self, rows[:, self._window_places])
 
     def state(self) -> dict[str, Any]:
-        return super().state() | {"start": self.start.state(), "gains": self.gains.tolist()} | self.findings.state()
+        return super().state() | {"start": self.start.state(), "gains": self.gains.tolist()} | self.diagnostics.state()
 
     def code(self, row: list[str], state: list[str], prefix: str) -> Code:
         first_lines, first_state = self.start.code(self, row[self._window_places], f"{prefix}w")

@@ -2,6 +2,7 @@
 
 import math
 import re
+from typing import NamedTuple
 
 from sysid_cli.core.lags import Column
 from sysid_cli.core.notation.equation import latex_name, number
@@ -13,14 +14,17 @@ SUM, PRODUCT, POWER, ATOM = range(4)  # how tightly each binds
 ROOM = 0.8 * PAGE_WIDTH  # for the right-hand side
 FUNCTIONS = {"sqrt": r"\sqrt{{{}}}", "abs": r"\left|{}\right|"}
 
-Printed = tuple[str, int]
+
+class Printed(NamedTuple):
+    latex: str
+    binding: int
 
 
 def as_text(model: PhysicalModel, digits: int = 17) -> str:
     lines = [f"d({name})/dt = {formula}" for name, formula in model.dynamics.states]
     lines += [f"{name} = {formula}" for name, formula in model.dynamics.outputs if name != formula]
     values = ", ".join(f"{name} = {number(value, digits)}" for name, value, _ in model.parameters())
-    return "\n".join(lines + [f"where {values}"] * bool(values))
+    return "\n".join([*lines, f"where {values}"] if values else lines)
 
 
 def as_latex(model: PhysicalModel) -> str:
@@ -54,36 +58,37 @@ def _formula(text: str) -> str:
     stack: list[Printed] = []
     for operation, value, variable in parse_formula(text):
         if variable:
-            stack.append((_name(variable[0]), ATOM))
+            stack.append(Printed(_name(variable[0]), ATOM))
         elif operation == "number":
             written = r"\pi" if value == math.pi else number(value, 17, latex=True)
-            stack.append((written, PRODUCT if "times" in written else ATOM))
+            stack.append(Printed(written, PRODUCT if "times" in written else ATOM))
         elif operation in UNARY_FUNCTIONS:
-            stack.append((_call(operation, stack.pop()[0]), POWER))
+            stack.append(Printed(_call(operation, stack.pop().latex), POWER))
         else:
             right, left = stack.pop(), stack.pop()
             stack.append(_joined(operation, left, right))
-    return stack[0][0]
+    return stack[0].latex
 
 
 def _joined(operation: str, left: Printed, right: Printed) -> Printed:
     match operation:
         case "+" | "-":
-            return f"{left[0]} {operation} {_within(right, PRODUCT)}", SUM
+            return Printed(f"{left.latex} {operation} {_within(right, PRODUCT)}", SUM)
         case "*" if right == ("-1", ATOM):  # the parser's form of a minus sign
-            return f"-{_within(left, PRODUCT)}", PRODUCT
+            return Printed(f"-{_within(left, PRODUCT)}", PRODUCT)
         case "*":
-            return rf"{_within(left, PRODUCT, True)} \cdot {_within(right, PRODUCT)}", PRODUCT
+            return Printed(rf"{_within(left, PRODUCT, True)} \cdot {_within(right, PRODUCT)}", PRODUCT)
         case "/":
-            return rf"\frac{{{left[0]}}}{{{right[0]}}}", POWER
+            return Printed(rf"\frac{{{left.latex}}}{{{right.latex}}}", POWER)
         case "**":
-            return f"{_within(left, ATOM)}^{{{right[0]}}}", POWER
-    return _call(operation, f"{left[0]}, {right[0]}"), POWER
+            return Printed(f"{_within(left, ATOM)}^{{{right.latex}}}", POWER)
+    return Printed(_call(operation, f"{left.latex}, {right.latex}"), POWER)
 
 
 def _within(part: Printed, binding: int, leads: bool = False) -> str:
     """In brackets if it binds less tightly than its place needs, or starts with a minus that does not lead."""
-    return rf"\left({part[0]}\right)" if part[1] < binding or (part[0][0] == "-" and not leads) else part[0]
+    needs_brackets = part.binding < binding or (part.latex.startswith("-") and not leads)
+    return rf"\left({part.latex}\right)" if needs_brackets else part.latex
 
 
 def _call(function: str, arguments: str) -> str:

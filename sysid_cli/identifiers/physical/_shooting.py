@@ -22,7 +22,8 @@ from sysid_cli.plants.physical._accuracy import runs_of
 from sysid_cli.plants.physical._system import OdeSystem
 
 ANCHORS = 16  # about so many rows can start a run, besides the first of each recording
-SHORTEST_RUN, GROWTH = 16, 4  # measured rows, and the factor from one stage to the next
+SHORTEST_RUN = 16  # measured rows
+GROWTH = 4  # of the runs' length, from one stage to the next
 MOST_FIRST_STATES = 400  # values that are estimated at once: the work for a row grows with their square
 GUARD = 100.0  # spans of the data. A poor guess strays far, and a prediction that is held has no derivative.
 LINEAR_BELOW = 1 / 30  # of its guess. Above, a parameter moves by factors; below, it can pass through 0.
@@ -69,8 +70,8 @@ class TrainingRows:
     @classmethod
     def of(cls, record: Record, system: OdeSystem, horizon: int | None) -> Self:
         """A missing input ends a stretch, and a missing output does not."""
-        inputs = np.reshape([record.inputs[name] for name in system.dynamics.inputs], (-1, len(record))).T.astype(float)
-        missing = np.isnan(inputs).any(axis=1)
+        inputs = system.dynamics.input_rows(record.inputs, len(record))
+        missing = np.isnan(inputs.sum(axis=1))
         ages = record.parted_at(missing).ages()
         firsts = np.flatnonzero((ages % (horizon or len(record)) == 0) & ~missing)
         ends = np.append(np.union1d(firsts, np.flatnonzero(missing)), len(record))
@@ -78,7 +79,8 @@ class TrainingRows:
         measured = np.append(0, np.cumsum(np.count_nonzero(~np.isnan(record.y), axis=1)))
         counts = measured[stops] - measured[firsts]
         # Of equal stretches, those that are kept lie all over the record.
-        ranked = np.lexsort((np.arange(len(counts)) * math.sqrt(2) % 1, -counts))[: np.count_nonzero(counts)]
+        tie_breaker = np.arange(len(counts)) * math.sqrt(2) % 1
+        ranked = np.lexsort((tie_breaker, -counts))[: np.count_nonzero(counts)]
         kept = np.sort(ranked[: MOST_FIRST_STATES // system.order])
         return cls(inputs, record.y.astype(float), firsts[kept], stops[kept], len(ranked) - len(kept))
 
@@ -92,6 +94,7 @@ class TrainingRows:
 
     @cached_property
     def shortest(self) -> int:
+        """The rows of the shortest run: more, if some have no measurement."""
         return math.ceil(SHORTEST_RUN / np.mean(~np.isnan(self.y).all(axis=1)))
 
     @cached_property
@@ -105,6 +108,7 @@ class TrainingRows:
 
     @cached_property
     def whole(self) -> ShootingStage:
+        """The last stage, whose runs are long enough to cover each stretch in one."""
         return self.stage(self.spacing * len(self.anchors) + self.spacing)
 
     @cached_property
@@ -146,7 +150,7 @@ class Shooting:
         return stage.runs.y - self.rollout(fit, stage).predictions()
 
     def bounds_of(self, stage: ShootingStage) -> Array:
-        """Of θ."""
+        """Of θ. Only the run that starts at the first row has bounds on its state."""
         opening = self.rows.anchors[stage.anchors] == 0
         states = np.where(opening[:, None], self.state_bounds[:, None], np.reshape([-np.inf, np.inf], (2, 1, 1)))
         return np.hstack([self.bounds, states.reshape(2, -1)])
@@ -160,7 +164,8 @@ class Shooting:
         units = np.append(LINEAR_BELOW * np.abs(self.guess), np.tile(spreads, len(stage.anchors)))
         units[units == 0] = 1.0
         start, free = np.clip(shot.theta, low, high), low < high
-        origin = np.append(0 * self.guess, start[len(self.guess) :])
+        # θ = origin + units·sinh(offset + weights): linear near the origin, and by factors far from it.
+        origin = np.append(np.zeros_like(self.guess), start[len(self.guess) :])
         offset, lowest, highest = np.arcsinh((np.array([start, low, high]) - origin) / units)
         directions = np.eye(len(start))[:, free]
 
@@ -174,8 +179,9 @@ class Shooting:
         parametrisation = Parametrisation(np.zeros(np.count_nonzero(free)), theta, jacobian)
         error = PredictionError(shot, stage.runs, self.rows.scales, self.rows.limits, parametrisation)
         optimiser = Bounded((lowest - offset)[free], (highest - offset)[free], precision)
-        training = Training("free", EPOCHS, tolerance=precision**2 / len(error), optimiser=optimiser, staged=False)
-        trained = replace(training, robust=robust).run(error, decay)
+        tolerance = precision**2 / len(error)
+        training = Training("free", EPOCHS, tolerance=tolerance, optimiser=optimiser, staged=False, robust=robust)
+        trained = training.run(error, decay)
         found, states = theta(trained.weights), fit.states.copy()
         states[stage.anchors] = found[len(self.guess) :].reshape(len(stage.anchors), -1)
         return Fit(replace(fit.system, values=found[: len(self.guess)]), states), trained

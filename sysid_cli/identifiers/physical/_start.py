@@ -36,12 +36,13 @@ class StartEstimator:
 
     def states(self, system: OdeSystem, windows: Array) -> Array:
         """Each row of `windows` holds the signals of one sample after another."""
-        system, guess = system.integrated_by(self.integrator), windows @ self.encoder[:, :-1].T + self.encoder[:, -1]
+        system = system.integrated_by(self.integrator)
+        guess = windows @ self.encoder[:, :-1].T + self.encoder[:, -1]
         windows = windows.reshape(len(windows), self.window, windows.shape[1] // self.window)
         for correction in self.corrections:
-            misses, ends = through(system, guess, windows)
+            misses, ends = run_windows(system, guess, windows)
             guess += misses @ correction.T
-        usual_misses, usual_ends = through(system, np.tile(self.usual, (len(windows), 1)), windows)
+        usual_misses, usual_ends = run_windows(system, np.tile(self.usual, (len(windows), 1)), windows)
         with np.errstate(all="ignore"):
             loss = (usual_misses**2 - misses**2) @ np.tile(self.weights, self.window)
             return np.where(loss[:, None] <= 1, usual_ends, ends + misses @ self.corrections[-1].T)
@@ -68,7 +69,8 @@ class StartEstimator:
         guess = [let(sum_of(zip(weights[:-1], window, strict=True), weights[-1])) for weights in self.encoder]
         for correction in self.corrections[:-1]:
             guess = corrected(guess, correction, run(guess)[0])
-        (misses, ends), (usual_misses, usual_ends) = run(guess), run([let(repr(x)) for x in self.usual.tolist()])
+        misses, ends = run(guess)
+        usual_misses, usual_ends = run([let(repr(x)) for x in self.usual.tolist()])
         squares = (f"({a} * {a} - {b} * {b})" for a, b in zip(usual_misses, misses, strict=True))
         margin = let(sum_of(zip(-np.tile(self.weights, self.window), squares, strict=True), 1.0))
         is_usual, found = let(TEMPLATES["step"].format(margin)), corrected(ends, self.corrections[-1], misses)
@@ -82,7 +84,9 @@ class StartEstimator:
 
     @classmethod
     def from_state(cls, state: dict[str, Any], system: OdeSystem) -> Self:
-        window, passes = WINDOWS[WINDOWS.index(state["window"])], min(len(state["corrections"]), MOST_PASSES) or 1
+        if state["window"] not in WINDOWS or not 0 < len(state["corrections"]) <= MOST_PASSES:
+            raise ValueError("no such estimator of the first state")
+        window, passes = int(state["window"]), len(state["corrections"])
         order, outputs = system.order, len(system.outputs)
         shapes = {
             "encoder": (order, window * (outputs + len(system.dynamics.inputs)) + 1),
@@ -94,7 +98,7 @@ class StartEstimator:
         return cls(window, Integrator.from_state(state), *arrays)
 
 
-def through(system: OdeSystem, starts: Array, windows: Array) -> tuple[Array, Array]:
+def run_windows(system: OdeSystem, starts: Array, windows: Array) -> tuple[Array, Array]:
     """What runs from these states miss of each window's outputs, and where they end."""
     count = len(system.outputs)
     y, states = simulated(system, starts, windows[:, :, count:])

@@ -10,7 +10,7 @@ from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import Column, Regressors
 from sysid_cli.core.record import Array, Record
 from sysid_cli.data.sampling import same_step
-from sysid_cli.identifiers.physical._findings import findings
+from sysid_cli.identifiers.physical._diagnosis import diagnose
 from sysid_cli.identifiers.physical._model import Diagnostics, PhysicalModel
 from sysid_cli.identifiers.physical._observer import observed
 from sysid_cli.identifiers.physical._search import minima, polished
@@ -60,8 +60,8 @@ class Ode(OdeBlock, SystemIdentifier):
         with np.errstate(all="ignore"):
             best, *others = minima(shooting, system, first, self.starts, rng)
             fit, trained = polished(shooting, best)
-            found = findings(shooting, trained, [each.system.values for each in others])
-            return observed(shooting.rollout(fit, rows.whole), train, rows.scales, found)
+            diagnostics = diagnose(shooting, trained, [each.system.values for each in others])
+            return observed(shooting.rollout(fit, rows.whole), train, rows.scales, diagnostics)
 
     def load(self, columns: tuple[Column, ...], outputs: tuple[str, ...], state: dict[str, Any]) -> PhysicalModel:
         dynamics, size = self._dynamics(outputs), len(self._unknown())
@@ -71,7 +71,7 @@ class Ode(OdeBlock, SystemIdentifier):
             **system.definition(),
             start=StartEstimator.from_state(state["start"], system),
             gains=np.array(state["gains"], float).reshape(system.order, len(outputs)),
-            findings=Diagnostics.from_state(state, size),
+            diagnostics=Diagnostics.from_state(state, size),
         )
         if model.columns != columns:
             raise InputError("the stored regressors do not fit the model's equations.")
@@ -115,7 +115,8 @@ def _check_rows(shooting: Shooting) -> None:
     if not len(shooting.rows.firsts):
         raise InputError("no training row has both its inputs and a measurement.")
     whole = shooting.rows.whole
-    measured, unknown = whole.runs.scored.sum(), np.less(*shooting.bounds_of(whole)).sum()
+    low, high = shooting.bounds_of(whole)
+    measured, unknown = whole.runs.scored.sum(), np.count_nonzero(low < high)
     if measured <= unknown:
         raise InputError(
             f"{measured} measurements are too few for {unknown} unknown parameters and first states. "

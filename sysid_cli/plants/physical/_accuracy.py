@@ -15,10 +15,11 @@ from sysid_cli.core.runs import Runs
 from sysid_cli.plants.physical._system import MOST_SUBSTEPS, Integrator, OdeSystem
 
 IMPLICIT_COST = 4  # an implicit substep is tried after so many explicit ones, which take longer but are more exact
-# A mode's rate times the substep, up to which it is followed; and its decay in a sample, from which on it need not be.
-RESOLVED, DIED_OUT = 2.0, 5.0
-CHECKED_STATES = 64
-UNKNOWN = 1e300  # the error of a run that stays finite but cannot be trusted
+RESOLVED = 2.0  # the integrator follows a mode whose rate times the substep is below this
+DIED_OUT = 5.0  # a mode that decays by so many factors of e within a sample need not be followed
+CHECKED_STATES = 64  # spread over the run, at which the modes are found
+ROUNDING = 1e-13  # of an output's size: allowed besides the tolerance, which is 0 for an output that does not move
+UNTRUSTED = 1e300  # the error of a run that stays finite but cannot be trusted
 NO_TAPS = np.empty((0, 4), np.int64)
 
 
@@ -54,9 +55,8 @@ def accurate(
 
     @functools.lru_cache(maxsize=4)
     def run(integrator: Integrator) -> tuple[Array, Array]:
-        return Rollout(
-            replace(system, integrator=integrator), runs, limits, rollout.first_states
-        ).predictions_and_states()
+        integrated = replace(system, integrator=integrator)
+        return Rollout(integrated, runs, limits, rollout.first_states).predictions_and_states()
 
     errors: dict[Integrator, float] = {}
     for each in _by_cost(most, system.integrator):
@@ -65,17 +65,15 @@ def accurate(
             errors[each] = np.inf
             continue
         if each.method == "rosenbrock" and _hides_a_mode(system, runs.x, states, each.substeps):
-            errors[each] = UNKNOWN
+            errors[each] = UNTRUSTED
             continue
         if horizon:
             y = Rollout(replace(system, integrator=each), short, limits, states[short.starts]).predictions()
         else:
             y = run(each)[0]
-        # The second term allows for the rounding of an output that does not move.
-        allowed = tolerance * (finer.std(axis=0) if isinstance(tolerance, float) else 1.0) + 1e-13 * np.abs(finer).max(
-            0
-        )
-        errors[each] = float(np.max(np.sqrt(np.square(y - finer).mean(axis=0)) / (allowed + 1e-300)))
+        allowed = tolerance * finer.std(axis=0) if isinstance(tolerance, float) else tolerance
+        allowed = allowed + ROUNDING * np.abs(finer).max(axis=0) + 1e-300
+        errors[each] = float(np.max(np.sqrt(np.square(y - finer).mean(axis=0)) / allowed))
         if errors[each] <= 1:
             break
     return min(errors.items(), key=lambda item: item[1])
@@ -87,10 +85,13 @@ def _hides_a_mode(system: OdeSystem, inputs: Array, states: Array, substeps: int
     That is wrong for a mode that grows or rings on, and comparing two numbers of substeps does not show it.
     """
     rows, order = np.unique(np.linspace(0, len(states) - 1, CHECKED_STATES).astype(int)), system.order
-    slopes = system.dynamics._replace(outputs=system.dynamics.states)  # whose derivatives are the Jacobian
+    # With the right-hand sides as outputs, their derivatives by the first state are the Jacobian.
+    right_sides = OdeSystem(
+        dynamics=system.dynamics._replace(outputs=system.dynamics.states), step=1.0, values=system.values
+    )
     runs = runs_of(inputs[rows], states[rows], np.zeros_like(rows))
     seeds = np.tile(np.eye(order, len(system.values) + order, len(system.values)), (len(rows), 1, 1))
-    rollout = Rollout(OdeSystem(dynamics=slopes, step=1.0, values=system.values), runs, no_limits(order), states[rows])
+    rollout = Rollout(right_sides, runs, no_limits(order), states[rows])
     jacobians = next(rollout.jacobians(seeds))[2][:, :, -order:]
     modes = system.step * np.linalg.eigvals(np.where(np.isfinite(jacobians), jacobians, 0.0))
     return bool(((np.abs(modes) > RESOLVED * substeps) & (modes.real > -DIED_OUT)).any())

@@ -92,7 +92,7 @@ class Graph:
         self._known: dict[object, Node] = {}
 
     def variables(self, count: int) -> list[Node]:
-        return [self._node(len(self.nodes) + 1j, "variable") for _ in range(count)]
+        return [self._node(("variable", len(self.nodes)), "variable") for _ in range(count)]
 
     def number(self, value: float) -> Node:
         return self._node(value, "number", number=float(value))
@@ -106,9 +106,9 @@ class Graph:
         if operation in ARITHMETIC and a.number is not None and b.number is not None:
             if math.isfinite(value := ARITHMETIC[operation](a.number, b.number)):
                 return self.number(value)
-        elif operation in "+*" and a.number is not None:
+        elif operation in ("+", "*") and a.number is not None:
             return self.apply(operation, b, a)
-        elif (operation in "+-" and b.number == 0) or (operation == "*" and b.number == 1):
+        elif (operation in ("+", "-") and b.number == 0) or (operation == "*" and b.number == 1):
             return a
         elif (operation == "*" and b.number == 0) or (operation == "/" and a.number == 0):
             return self.number(0.0)
@@ -129,6 +129,7 @@ class Graph:
         return stack[0]
 
     def _power(self, base: Node, exponent: Node) -> Node:
+        """A whole power is multiplied out, by repeated squaring, so that its base may be negative."""
         whole = exponent.number
         if whole is None or whole % 1 or abs(whole) > LARGEST_WHOLE_POWER:
             return base.apply("max", 0.0).apply("**", exponent)
@@ -176,6 +177,7 @@ def written(
 ) -> tuple[list[Assignment], list[str]]:
     """As assignments for export, and the names or numbers of the results. `names` has those of the variables."""
     lines, texts, needed = list[Assignment](), dict[Node, str](), parts(results)
+    # A node that is used more than once gets a line of its own. Results count twice, so that each has a name.
     uses = Counter([*results, *results, *(each for node in needed for each in node.operands)])
     for node in needed:
         if not node.operands:

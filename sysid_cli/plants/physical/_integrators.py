@@ -10,18 +10,18 @@ RODAS_STAGES = [((), ()), ((0,), (4,)), ((2, 0), (1, -1)), ((2, 0, 1), (1, -1, -
 RODAS_WEIGHTS, RODAS_GAMMA = (2, 0, 1, 1), 0.5
 
 
-def runge_kutta(slopes: list[Node], states: list[Node], h: Node) -> list[Node]:
+def runge_kutta(derivatives: list[Node], states: list[Node], h: Node) -> list[Node]:
     """The classical explicit method, of order 4."""
-    stages = [slopes]
+    stages = [derivatives]
     for length in (h * 0.5, h * 0.5, h):
-        stages.append(substituted(slopes, {x: x + length * k for x, k in zip(states, stages[-1], strict=True)}))
+        stages.append(substituted(derivatives, {x: x + length * k for x, k in zip(states, stages[-1], strict=True)}))
     return [x + h / 6 * (a + d + (b + c) * 2) for x, a, b, c, d in zip(states, *stages, strict=True)]
 
 
-def rosenbrock(slopes: list[Node], states: list[Node], h: Node) -> list[Node]:
+def rosenbrock(derivatives: list[Node], states: list[Node], h: Node) -> list[Node]:
     """A linearly implicit method of order 3. It is L-stable, so a fast mode does not limit its step."""
     one, zero = h.graph.number(1.0), h.graph.number(0.0)
-    columns = [rates(slopes, {x: one}) for x in states]
+    columns = [rates(derivatives, {x: one}) for x in states]
     matrix = [
         [(one / h / RODAS_GAMMA if i == j else zero) - column[i] for j, column in enumerate(columns)]
         for i in range(len(states))
@@ -33,12 +33,12 @@ def rosenbrock(slopes: list[Node], states: list[Node], h: Node) -> list[Node]:
         return sum((stage[i] * weight for stage, weight in zip(stages, weights, strict=True)), zero)
 
     for in_state, in_right in RODAS_STAGES:
-        moved = substituted(slopes, {x: x + mixed(in_state, i) for i, x in enumerate(states)})
-        stages.append(_solved(matrix, [slope + mixed(in_right, i) * (one / h) for i, slope in enumerate(moved)]))
+        moved = substituted(derivatives, {x: x + mixed(in_state, i) for i, x in enumerate(states)})
+        stages.append(_solved(matrix, [rate + mixed(in_right, i) * (one / h) for i, rate in enumerate(moved)]))
     return [x + mixed(RODAS_WEIGHTS, i) for i, x in enumerate(states)]
 
 
-def with_ramps(slopes: list[Node], states: list[Node], h: Node) -> list[Node]:
+def with_ramps(derivatives: list[Node], states: list[Node], h: Node) -> list[Node]:
     """Each `sign` or `step` of the states as a ramp that takes about a substep to cross.
 
     A jump would make the states chatter, and hide from the derivatives how a parameter moves the time of a switch.
@@ -46,20 +46,20 @@ def with_ramps(slopes: list[Node], states: list[Node], h: Node) -> list[Node]:
     holds the state there (Filippov's solution). As the substep shrinks, the ramp becomes the jump.
     """
     one, moving = h.graph.number(1.0), set(states)
-    for node in parts(slopes):
+    for node in parts(derivatives):
         if moving.intersection(node.operands):
             moving.add(node)
-    jumps = [node for node in parts(slopes) if node in moving and node.operation in ("sign", "step")]
+    jumps = [node for node in parts(derivatives) if node in moving and node.operation in ("sign", "step")]
     ramps: dict[Node, Node] = {}
     for argument in dict.fromkeys(_unsigned(jump.operands[0])[0] for jump in jumps):
         own = [jump for jump in jumps if _unsigned(jump.operands[0])[0] is argument]
-        sides = (substituted(slopes, _switched(own, side)) for side in (one, -one))
+        sides = (substituted(derivatives, _switched(own, side)) for side in (one, -one))
         above, below = (rates([argument], dict(zip(states, side, strict=True)))[0] for side in sides)
         drift, push = (above + below) * 0.5, (above - below) * 0.5
         speed = drift.apply("abs").apply("max", push.apply("abs")) + TINY
         ramp = (argument / h - drift * push.apply("min", 0.0) / speed) / speed
         ramps |= _switched(own, ramp.apply("max", -1.0).apply("min", 1.0))
-    return substituted(slopes, ramps)
+    return substituted(derivatives, ramps)
 
 
 def _unsigned(node: Node) -> tuple[Node, float]:

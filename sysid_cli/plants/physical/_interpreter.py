@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sysid_cli.core.compilation import inlined
 from sysid_cli.core.record import Array, Indices
@@ -15,6 +16,10 @@ from sysid_cli.core.system import Equations
 from sysid_cli.plants._operations import ADD, CODES, MAX, MULTIPLY, SUBTRACT, binary, unary
 from sysid_cli.plants.physical._graph import Node, parts
 from sysid_cli.runtime.simd import LANES, WIDTH, numbers, zeros
+
+Unsigned = NDArray[np.uint32]
+# The columns of `sections`: three places among the operations, and two among the links.
+FIRST, END_OF_VALUES, END_OF_PARTIALS, FIRST_LINK, END_OF_LINKS = range(5)
 
 
 class RegisterProgram(NamedTuple):
@@ -24,10 +29,10 @@ class RegisterProgram(NamedTuple):
     """
 
     registers: Array  # holding the numbers
-    operations: Any  # rows of (code, result, operand, operand)
-    links: Any  # of the chain rule: rows of (result, operand, its partial, operand, its partial)
-    sections: Indices  # for each: its first operation, the end without and with the partials, its first link and end
-    results: Any  # the states after each section, and the outputs
+    operations: Unsigned  # rows of (code, result, operand, operand)
+    links: Unsigned  # of the chain rule: rows of (result, operand, its partial, operand, its partial)
+    sections: Indices  # a row for each
+    results: Unsigned  # the states after each section, and the outputs
     order: int
 
     @classmethod
@@ -43,7 +48,8 @@ class RegisterProgram(NamedTuple):
                 if terms := [(each, partial) for each, partial in terms if partial is not zero]:
                     active.add(node)
                     partials += [partial for _, partial in terms]
-                    links.append([each.index for each in (node, *terms[0], *[*terms, (zero, zero)][1])])
+                    second = terms[1] if len(terms) > 1 else (zero, zero)
+                    links.append([each.index for each in (node, *terms[0], *second)])
             ends, done = [len(operations)], set(own)
             for nodes in (own, [node for node in parts(partials) if node not in done]):
                 operations += [node for node in nodes if node.operands]
@@ -78,7 +84,7 @@ class Machine(NamedTuple):
     unknowns: int
     substeps: int
     tangents: Any  # of each register, eight directions at a time: by the states, by θ, and by the wired regressors
-    lanes: Array  # the same memory, as floats
+    floats: Array  # the same memory, as blocks × registers × eight directions
 
 
 @inlined
@@ -88,7 +94,8 @@ def step(machine: Machine, state: Array, row: Array, results: Array) -> None:
     _load(machine, state, row)
     for count in range(machine.substeps + 1):
         section = min(count, 1)
-        _compute(program.operations, program.sections[section, 0], program.sections[section, 1], values)
+        bounds = program.sections[section]
+        _compute(program.operations, bounds[FIRST], bounds[END_OF_VALUES], values)
         for i in range(0 if section else outputs):
             results[i] = values[program.results[2 * order + i]]
         for i in range(order):
@@ -97,17 +104,18 @@ def step(machine: Machine, state: Array, row: Array, results: Array) -> None:
 
 @inlined
 def derivatives(machine: Machine, state: Array, row: Array, by_theta: Array, by_state: Array, by_row: Array) -> None:
-    program, order, lanes = machine.program, len(state), machine.lanes
+    program, order, floats = machine.program, len(state), machine.floats
     values, outputs, tangents = program.registers, len(by_state) - order, numbers(machine.tangents)
     _load(machine, state, row)
     for i in range(order):
-        for direction in range(len(lanes) * WIDTH):
-            lanes[direction // WIDTH, i, direction % WIDTH] = i == direction
+        for direction in range(len(floats) * WIDTH):
+            floats[direction // WIDTH, i, direction % WIDTH] = i == direction
     for count in range(machine.substeps + 1):
         section = min(count, 1)
-        _compute(program.operations, program.sections[section, 0], program.sections[section, 2], values)
+        bounds = program.sections[section]
+        _compute(program.operations, bounds[FIRST], bounds[END_OF_PARTIALS], values)
         for block in range(len(tangents)):
-            _chain(program.links, program.sections[section, 3], program.sections[section, 4], values, tangents[block])
+            _chain(program.links, bounds[FIRST_LINK], bounds[END_OF_LINKS], values, tangents[block])
         for i in range(0 if section else outputs):
             _store(machine, program.results[2 * order + i], by_theta[i], by_state[i], by_row[i])
         for i in range(order):
@@ -128,7 +136,7 @@ def _load(machine: Machine, state: Array, row: Array) -> None:
 
 
 @inlined
-def _compute(operations: Any, first: int, stop: int, values: Array) -> None:
+def _compute(operations: Unsigned, first: int, stop: int, values: Array) -> None:
     for i in range(np.uint64(first), np.uint64(stop)):
         code, a, b = operations[i, 0], values[operations[i, 2]], values[operations[i, 3]]
         if code == MULTIPLY:
@@ -143,17 +151,17 @@ def _compute(operations: Any, first: int, stop: int, values: Array) -> None:
 
 
 @inlined
-def _chain(links: Any, first: int, stop: int, values: Array, tangents: Any) -> None:
+def _chain(links: Unsigned, first: int, stop: int, values: Array, tangents: Any) -> None:
     for i in range(np.uint64(first), np.uint64(stop)):
         by_first = values[links[i, 2]] * tangents[links[i, 1]]
         tangents[links[i, 0]] = by_first + values[links[i, 4]] * tangents[links[i, 3]]
 
 
 @inlined
-def _store(machine: Machine, register: Any, by_theta: Array, by_state: Array, by_row: Array) -> None:
+def _store(machine: Machine, register: np.uint32, by_theta: Array, by_state: Array, by_row: Array) -> None:
     order, unknowns = len(by_state), machine.unknowns
     for direction in range(order + unknowns + len(machine.wiring)):
-        value = machine.lanes[direction // WIDTH, register, direction % WIDTH]
+        value = machine.floats[direction // WIDTH, register, direction % WIDTH]
         if direction < order:
             by_state[direction] = value
         elif direction < order + unknowns:

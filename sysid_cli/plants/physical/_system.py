@@ -4,6 +4,8 @@ import functools
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from sysid_cli.core.lags import Column
 from sysid_cli.core.model import Assignment
 from sysid_cli.core.record import Array
@@ -34,6 +36,10 @@ class Dynamics(NamedTuple):
         known = tuple((name, each.value) for name, each in block.parameters.items() if name not in unknown)
         return cls(tuple(block.states.items()), formulas, tuple(inputs), unknown, known)
 
+    def input_rows(self, signals: dict[str, Array], rows: int) -> Array:
+        """Rows × its inputs, of which there may be none."""
+        return np.reshape([signals[name] for name in self.inputs], (-1, rows)).T.astype(float)
+
 
 class Integrator(NamedTuple):
     method: str = "runge_kutta"
@@ -62,7 +68,7 @@ class SampleGraph(NamedTuple):
 
 
 @functools.lru_cache(maxsize=32)
-def sample_of(dynamics: Dynamics, method: str) -> SampleGraph:
+def sample_graph(dynamics: Dynamics, method: str) -> SampleGraph:
     graph, order, count = Graph(), len(dynamics.states), len(dynamics.outputs)
     sizes = order, len(dynamics.inputs), count, len(dynamics.unknown), order * count, 1
     states, inputs, errors, parameters, gains, (h,) = map(graph.variables, sizes)
@@ -106,7 +112,7 @@ class OdeSystem(System):
 
     @property
     def sample(self) -> SampleGraph:
-        return sample_of(self.dynamics, self.integrator.method)
+        return sample_graph(self.dynamics, self.integrator.method)
 
     def definition(self) -> dict[str, Any]:
         """What another kind of system needs to have the same equations."""
@@ -130,7 +136,8 @@ class OdeSystem(System):
 
     def equations(self) -> Equations:
         constants = {node.index: value for node, value in self.constants().items()}
-        row, theta = {node.index: place for node, place in self.wiring().items()}, [n.index for n in self.trained()]
+        row = {node.index: place for node, place in self.wiring().items()}
+        theta = [node.index for node in self.trained()]
         return self.sample.program.equations(constants, row, theta, self.integrator.substeps)
 
     def written(self, row: list[str], state: list[str], prefix: str) -> tuple[list[Assignment], list[str]]:
@@ -139,7 +146,7 @@ class OdeSystem(System):
         names: dict[Node, str | float] = {**self.constants(), **{node: row[at] for node, at in self.wiring().items()}}
         names |= zip(sample.states, state, strict=True)
         first = sample.outputs + sample.corrected
-        if sample.errors[0] not in names:
+        if sample.errors[0] not in names:  # it has no observer
             first = substituted(first, dict.fromkeys(sample.errors, sample.substep.graph.number(0.0)))
         lines, results = written(first, names, f"{prefix}m")
         for substep in range(self.integrator.substeps):

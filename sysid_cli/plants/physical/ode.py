@@ -39,12 +39,13 @@ class OdePlant(OdeBlock, Plant):
 
     def regressors(self) -> Regressors:
         lags = list(range(1, len(self.states) + 2))
-        return Regressors(y=lags, u=[0] * bool(self.inputs(self.outputs.values())) + lags)
+        has_feedthrough = bool(self.inputs(self.outputs.values()))
+        return Regressors(y=lags, u=[0, *lags] if has_feedthrough else lags)
 
     def simulate(self, inputs: dict[str, Array], samples: int, rng: np.random.Generator) -> Truth:
         dynamics = Dynamics.of(self, tuple(self.outputs), ())
         system = OdeSystem(dynamics=dynamics, step=self.step or 1.0, values=np.zeros(0))
-        x = np.reshape([inputs[name] for name in dynamics.inputs], (-1, samples)).T.astype(float)
+        x = dynamics.input_rows(inputs, samples)
         runs = runs_of(x, np.full((samples, len(self.outputs)), np.nan), np.arange(samples))
         first = np.array([[self.initial[name].value if name in self.initial else 0.0 for name in self.states]])
         limits = np.outer([-BLOWN_UP, BLOWN_UP], np.ones(len(self.outputs)))

@@ -20,17 +20,20 @@ LISTED_RECORDINGS = 10  # whose first states are shown
 POOR_FIT = 0.5  # the share of the variance that is left
 
 
-def findings(shooting: Shooting, trained: Trained, rivals: list[Array]) -> Diagnostics:
+def diagnose(shooting: Shooting, trained: Trained, rivals: list[Array]) -> Diagnostics:
     """`rivals` are the parameters of other fits that are about as good."""
     shot, error, (low, high) = trained.system, trained.error, shooting.bounds_of(shooting.rows.whole)
     assert isinstance(shot, Shot) and error.parametrisation
     size, theta, free = len(shot.values), shot.theta, np.flatnonzero(low < high)
     names = [*shot.dynamics.unknown, *_first_state_names(shot)]
     by_weight, curvature = error.parametrisation.jacobian(trained.weights), error.normal_equations(trained.weights)[0]
-    spread = by_weight @ covariance(error, trained.weights) @ by_weight.T if len(free) else np.zeros((len(theta),) * 2)
-    errors, remarks = np.sqrt(np.abs(spread.diagonal())), []
+    of_theta = np.zeros((len(theta), len(theta)))
+    if len(free):
+        of_theta = by_weight @ covariance(error, trained.weights) @ by_weight.T
+    errors, remarks = np.sqrt(np.abs(of_theta.diagonal())), []
     for members, freedoms in _inseparable(np.nan_to_num(curvature, posinf=0.0, neginf=0.0)):
-        errors[group := free[members]] = np.inf
+        group = free[members]
+        errors[group] = np.inf
         if len(group) > 1 and group[0] < size:
             shown = [names[at] for at in group if at < size + shot.order]
             remarks.append(f"the data cannot separate {_listed(shown)}: fix {min(freedoms, len(shown))} of them")
@@ -51,7 +54,7 @@ def findings(shooting: Shooting, trained: Trained, rivals: list[Array]) -> Diagn
             break
     first_states = list(map(Parameter, names, theta.tolist(), errors.tolist()))[size:]
     return Diagnostics(
-        spread[:size, :size],
+        of_theta[:size, :size],
         errors[:size],
         first_states if len(shot.starts) <= LISTED_RECORDINGS else [],
         "; ".join([*remarks, *_on_the_fit(shooting, trained, shot)]),
@@ -65,8 +68,8 @@ def _inseparable(curvature: Array) -> list[tuple[list[int], int]]:
     projector = directions[:, sizes < SINGULAR] @ directions[:, sizes < SINGULAR].T
     involved = projector.diagonal() > INVOLVED**2
     linked = (np.abs(projector) > INVOLVED**2) & involved & involved[:, None]
-    for _ in range(len(linked).bit_length()):
-        linked = linked * 1.0 @ linked > 0
+    for _ in range(len(linked).bit_length()):  # each squaring doubles the length of the chains that are followed
+        linked = linked.astype(float) @ linked > 0
     groups = sorted({tuple(np.flatnonzero(row).tolist()) for row in linked[involved]})
     return [(list(each), max(round(projector.diagonal()[list(each)].sum()), 1)) for each in groups]
 
@@ -88,7 +91,7 @@ def _on_the_fit(shooting: Shooting, trained: Trained, shot: Shot) -> Iterator[st
 
 
 def _first_state_names(shot: Shot) -> list[str]:
-    places = [f" in recording {number + 1}" * (len(shot.starts) > 1) for number in range(len(shot.starts))]
+    places = [f" in recording {number + 1}" for number in range(len(shot.starts))] if len(shot.starts) > 1 else [""]
     return [f"{name}(0){place}" for place in places for name, _ in shot.dynamics.states]
 
 
