@@ -4,7 +4,8 @@ A parameter acts directly, through the state, and through each prediction that i
 dŷ[k]/dθ = ∂f/∂θ + ∂f/∂x · dx[k]/dθ + Σ ∂f/∂y[k−lag] · dŷ[k−lag]/dθ, and likewise for the next state.
 """
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from sysid_cli.core.compilation import bind, inlined, specialise
 from sysid_cli.core.record import Array, Indices, Record
 from sysid_cli.core.runs import Runs
 from sysid_cli.core.system import Derivatives, Step, System
+from sysid_cli.runtime import simd
 
 BLOW_UP = 1000.0
 BLOCK = 512  # rows of the Jacobian that are held at once
@@ -111,28 +113,36 @@ class Rollout:
         runs = self.runs
         width = len(self.system.theta) if seeds is None else seeds.shape[2]
         length = min(max(block, int(runs.taps[:, 1].max(initial=0)) + 1), len(runs))
-        jacobian = np.empty((length, runs.y.shape[1], width))
+        # The chain rule works on whole vectors, so the last of each row may have columns to spare.
+        jacobian = simd.empty((length, runs.y.shape[1], width + -width % simd.WIDTH), runs.y.dtype)
         for rows, predictions in self._walk(NO_STATES, NO_JACOBIAN if seeds is None else seeds, jacobian):
-            yield rows, predictions[rows], jacobian[: rows.stop - rows.start]
+            yield rows, predictions[rows], jacobian[: rows.stop - rows.start, :, :width]
 
     def _walk(self, states: Array, seeds: Array, jacobian: Array) -> Iterator[tuple[slice, Array]]:
         runs, order, equations = self.runs, self.system.order, self.equations
         (count, outputs), width = runs.y.shape, runs.x.shape[1]
-        helpers: dict[str, Any] = {"step": equations.step, "derivatives": equations.derivatives}
-        if equations.derivatives is None:  # the chain rule would never run, and it is slow to compile
-            helpers |= {"derivatives": _nothing, "_chain": _nothing}
-        loop = (specialise if equations.compiled else bind)(_rollout, **helpers)
+        loop = _loop(equations.step, equations.derivatives, equations.compiled)
         rows = (runs.x, runs.y, runs.depths, runs.carried, runs.numbers if order else runs.carried, runs.taps)
         signals = (np.empty(width), np.empty(order), np.empty(outputs + order), np.empty(len(runs.taps)))
         partials = _NO_PARTIALS
         if len(jacobian):
-            by = (np.zeros((outputs + order, size)) for size in (len(self.system.theta), order, width))
-            partials = (next(by), next(by), next(by), np.empty((2, order, jacobian.shape[2])))
+            results, parameters = outputs + order, jacobian.shape[2]
+            wide = simd.zeros((results + 2 * order, parameters), jacobian.dtype)
+            by_state, by_row = np.zeros((results, order)), np.zeros((results, width))
+            partials = (wide[:results], by_state, by_row, wide[results:].reshape(2, order, parameters))
         predictions, length = np.empty((count, outputs)), len(jacobian) or count
         given = (equations.parameters, rows, self.limits, self.first_states, seeds, signals, partials)
         for start in range(0, count, length):
             loop(*given, start, stop := min(start + length, count), predictions, states, jacobian)
             yield slice(start, stop), predictions
+
+
+@functools.cache
+def _loop(step: Step, derivatives: Derivatives | None, compiled: bool) -> Callable[..., None]:
+    helpers: dict[str, Any] = {"step": step, "derivatives": derivatives}
+    if derivatives is None:  # the chain rule would never run, and it is slow to compile
+        helpers |= {"derivatives": _nothing, "_chain": _nothing}
+    return (specialise if compiled else bind)(_rollout, **helpers)
 
 
 _NO_PARTIALS = (NO_STATES, NO_STATES, NO_STATES, NO_JACOBIAN)
@@ -221,45 +231,29 @@ def _chain(
     at: int,
 ) -> None:
     """The chain rule, into row `at` of the Jacobian and into the sensitivities of the next state."""
-    outputs = jacobian.shape[1]
-    for i in range(len(by_theta)):
-        total = jacobian[at, i] if i < outputs else sensitivities[1 - now, i - outputs]
-        direct = by_theta[i]
-        for p in range(len(direct)):
-            total[p] = direct[p]
-        for p in range(len(direct), len(total)):
-            total[p] = 0.0
-        _add_products(total, by_state[i], sensitivities[now])
+    direct, states, rows = simd.vectors(by_theta), simd.vectors(sensitivities), simd.vectors(jacobian)
+    outputs, before, after = rows.shape[1], states[np.uint64(now)], states[np.uint64(1 - now)]
+    for i in range(len(direct)):
+        total = rows[np.uint64(at), i] if i < outputs else after[np.uint64(i - outputs)]
+        for p in range(len(total)):
+            value = direct[i, p]
+            for j in range(len(before)):
+                value += by_state[i, j] * before[j, p]
+            total[p] = value
         for tap in range(len(taps)):
-            # A negative index finds the end of the block before, which is not yet overwritten.
-            if signs[tap]:
-                _add(total, signs[tap] * by_row[i, taps[tap, 0]], jacobian[at - taps[tap, 1], taps[tap, 2]])
-
-
-@inlined
-def _add_products(total: Array, gains: Array, more: Array) -> None:
-    """Four rows at a time, since loading and storing `total` is most of the work."""
-    last = len(gains) - 1
-    for j in range(0, len(gains), 4):
-        first, second, third, fourth = more[j], more[min(j + 1, last)], more[min(j + 2, last)], more[min(j + 3, last)]
-        a, b = gains[j], gains[j + 1] if j + 1 <= last else 0.0
-        c, d = gains[j + 2] if j + 2 <= last else 0.0, gains[j + 3] if j + 3 <= last else 0.0
-        for p in range(len(total)):
-            total[p] += (a * first[p] + b * second[p]) + (c * third[p] + d * fourth[p])
-
-
-@inlined
-def _add(total: Array, gain: float, more: Array) -> None:
-    if gain:
-        for p in range(len(total)):
-            total[p] += gain * more[p]
+            gain = signs[tap] * by_row[i, np.uint64(taps[tap, 0])]
+            if signs[tap] and gain:
+                # A negative index finds the end of the block before, which is not yet overwritten.
+                earlier = rows[at - taps[tap, 1], np.uint64(taps[tap, 2])]
+                for p in range(len(total)):
+                    total[p] += gain * earlier[p]
 
 
 @inlined
 def _seed(seeds: Array, run: int, sensitivities: Array, now: int) -> None:
     for i in range(sensitivities.shape[1]):
         for p in range(sensitivities.shape[2]):
-            sensitivities[now, i, p] = seeds[run, i, p] if len(seeds) else 0.0
+            sensitivities[now, i, p] = seeds[run, i, p] if p < seeds.shape[2] else 0.0
 
 
 @inlined

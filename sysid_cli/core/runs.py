@@ -1,5 +1,6 @@
 """Rows laid out for a rollout: which of them can be predicted, and which measurements each prediction may use."""
 
+import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -83,6 +84,22 @@ class Runs:
     def scored(self) -> Any:
         """Whether each output of each row has both a prediction and a measurement."""
         return ~np.isnan(self.y) & (self.depths >= 0)[:, None]
+
+    @cached_property
+    def count(self) -> int:
+        """Of the values that are scored."""
+        return int(np.count_nonzero(self.scored))
+
+    @cached_property
+    def is_all_measured(self) -> bool:
+        """Whether each prediction has its measurement."""
+        return self.count == self.y.shape[1] * int(np.count_nonzero(self.depths >= 0))
+
+    def with_regressors(self, x: Array) -> Self:
+        """Other values, which are missing at the same places. What is known of the runs still holds, and is kept."""
+        other = copy.copy(self)
+        vars(other)["x"] = x
+        return other
 
     def restarted(self, horizon: int | None, anywhere: bool = False) -> Self:
         """Measurements are used again every `horizon` rows. One step ahead, a hidden state is carried on.

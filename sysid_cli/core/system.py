@@ -25,6 +25,7 @@ class Equations(NamedTuple):
 
     `derivatives` is called just after `step` on the same row, so it may use what that left among the `parameters`.
     Its matrices start as zeros and are kept between calls, so it may skip entries that are always zero.
+    `by_theta` may have more columns than θ has entries, and those must stay zero.
     Without it, training takes finite differences.
     """
 

@@ -8,12 +8,14 @@ import math
 
 import numpy as np
 
+from sysid_cli.core.compilation import kernel
 from sysid_cli.core.record import Array
 from sysid_cli.estimation.prediction_error import PredictionError
 
 MANY_RUNS = 50  # from so many on, their own scatter gives M
 HELD_VALUES, SHORTEST_BLOCK = 2**20, 2048  # of the Jacobian. Errors in different blocks count as independent.
 MOST_ORDER = 20  # of the errors' autoregression
+ROUNDING = 1e-15  # a smaller share of the largest eigenvalue counts as 0
 
 
 def covariance(error: PredictionError, weights: Array) -> Array:
@@ -35,7 +37,10 @@ def covariance(error: PredictionError, weights: Array) -> Array:
         return np.full((size, size), np.nan)
     units = np.sqrt(curvature.diagonal())  # so that the rank does not depend on the weights' units
     units[units < 1e-100] = 1.0
-    inverse = np.linalg.pinv(curvature / units / units[:, None], hermitian=True) / units / units[:, None]
+    values, directions = np.linalg.eigh(curvature / units / units[:, None])
+    kept = np.abs(values) > ROUNDING * values.max(initial=0.0)
+    directions = directions[:, kept] / units[:, None]
+    inverse = directions / values[kept] @ directions.T
     return np.asarray(inverse @ scatter @ inverse * len(error) / max(len(error) - size, 1))
 
 
@@ -44,27 +49,51 @@ def _by_innovation(jacobian: Array, errors: Array, counts: Array) -> Array:
 
     An innovation then moves Jᵀe by the rows of J from its own on, weighed by the impulse response of 1/A.
     """
-    length, (rows, outputs) = 2 * len(errors), errors.shape  # the zeros keep the filter from wrapping around
-    polynomials = [autoregression(each) for each in errors.T]
-    innovations = np.array([np.convolve(each, a)[:rows] for each, a in zip(errors.T, polynomials, strict=True)])
-    spectra = np.array([np.fft.rfft(a, length) for a in polynomials]).T.conj()
-    filtered = np.fft.irfft(np.fft.rfft(jacobian, length, axis=0) / spectra[:, :, None], length, axis=0)[:rows]
-    innovations /= np.sqrt(np.maximum(counts, 1))[:, None]
-    variances, directions = np.linalg.eigh(np.nan_to_num(innovations @ innovations.T))
-    return np.einsum("kop,oi->kip", filtered, directions * np.sqrt(np.abs(variances))).reshape(rows * outputs, -1)
+    filtered, innovations = jacobian.copy(), np.empty(errors.T.shape)
+    for output, each in enumerate(errors.T):
+        polynomial = autoregression(each)
+        innovations[output] = np.convolve(each, polynomial)[: len(each)] / math.sqrt(max(counts[output], 1))
+        _filter_backwards(filtered, output, polynomial)
+    products = innovations @ innovations.T
+    variances, directions = np.linalg.eigh(np.where(np.isfinite(products), products, 0.0))
+    return np.einsum("kop,oi->kip", filtered, directions * np.sqrt(np.abs(variances))).reshape(errors.size, -1)
+
+
+@kernel
+def _filter_backwards(values: Array, output: int, polynomial: Array) -> None:
+    """Divides one output's rows by A(q), from the last to the first."""
+    for k in range(len(values) - 1, -1, -1):
+        for lag in range(1, min(len(polynomial), len(values) - k)):
+            now, later = values[k, output], values[k + lag, output]
+            for p in range(len(now)):
+                now[p] -= polynomial[lag] * later[p]
 
 
 def autoregression(errors: Array) -> Array:
     """A(q), by Burg's method, which keeps it stable. Akaike's criterion picks its order."""
-    forward, backward, polynomial = errors[1:], errors[:-1], np.ones(1)
-    best, score, lowest = polynomial, 0.0, 0.0
-    for _ in range(min(MOST_ORDER, len(errors) // 10)):
-        reflection = -2 * float(forward @ backward) / (float(forward @ forward + backward @ backward) or 1.0)
+    polynomials = np.zeros((min(MOST_ORDER, len(errors) // 10) + 1,) * 2)
+    polynomials[:, 0] = 1.0
+    order = _burg(np.array(errors, float), np.array(errors, float), polynomials)
+    return polynomials[order, : order + 1]
+
+
+@kernel
+def _burg(forward: Array, backward: Array, polynomials: Array) -> int:
+    """Fills in a polynomial for each order, and gives the best order. It overwrites the two copies of the errors."""
+    best, score, lowest = 0, 0.0, 0.0
+    for order in range(1, len(polynomials)):
+        ahead, product, energy = forward[order:], 0.0, 0.0
+        for k in range(len(ahead)):
+            product += ahead[k] * backward[k]
+            energy += ahead[k] * ahead[k] + backward[k] * backward[k]
+        reflection = -2 * product / energy
         if not abs(reflection) < 1:
             break
-        polynomial = np.append(polynomial, 0.0) + reflection * np.append(0.0, polynomial[::-1])
-        forward, backward = (forward + reflection * backward)[1:], (backward + reflection * forward)[:-1]
-        score += len(errors) * math.log1p(-(reflection**2)) + 2
+        for lag in range(1, order + 1):
+            polynomials[order, lag] = polynomials[order - 1, lag] + reflection * polynomials[order - 1, order - lag]
+        for k in range(len(ahead)):
+            ahead[k], backward[k] = ahead[k] + reflection * backward[k], backward[k] + reflection * ahead[k]
+        score += len(forward) * math.log1p(-reflection * reflection) + 2
         if score < lowest:
-            best, lowest = polynomial, score
+            best, lowest = order, score
     return best

@@ -55,15 +55,16 @@ class LevenbergMarquardt:
             curvature, gradient = error.normal_equations(weights)
             if self.estimates_decay and epoch % ESTIMATE_EVERY == 0 and self.steps >= ESTIMATE_EVERY:
                 decay[decay > 0] = likeliest_decay(curvature, mse * decay, weights, len(error)) / len(error)
-            gradient -= mse * decay * weights
-            diagonal, before = curvature.diagonal() + mse * decay, cost(mse, weights, decay)
+            ridge = mse * decay
+            gradient -= ridge * weights
+            diagonal, before = curvature.diagonal() + ridge, cost(mse, weights, decay)
             damping, growth, most = self.damping, 2.0, MOST_DAMPING * float(diagonal.max())
             scales = _scales(diagonal) if self.scaled else 1.0
             while True:
                 # Sensitivities can overflow in an unstable run, and then `most` is not finite.
                 if not damping < most < math.inf:
                     return
-                np.fill_diagonal(curvature, diagonal + damping * scales)
+                curvature.flat[:: len(diagonal) + 1] = diagonal + damping * scales
                 step = _solve(curvature, gradient)
                 expected = float(step @ (gradient + damping * scales * step))
                 if self.precision and expected < self.precision * mse:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class PredictionError:
 
     def __len__(self) -> int:
         """How many errors it sums."""
-        return self._count
+        return self.runs.count or 1
 
     def start(self) -> Array:
         """The weights that give the system as it is."""
@@ -91,19 +91,20 @@ class PredictionError:
 
     def normal_equations(self, weights: Array) -> tuple[Array, Array]:
         """JᵀJ and Jᵀe, as means."""
-        curvature, gradient = np.zeros((len(weights), len(weights))), np.zeros(len(weights))
+        curvature: Any = 0.0
+        gradient: Any = 0.0
         for _, jacobian, errors, factor in self.blocks(weights):
-            flat = jacobian.reshape(errors.size, -1)
-            curvature += factor**2 * (flat.T @ flat)
-            gradient += factor * (errors.ravel() @ flat)
-        return curvature / len(self), gradient / len(self)
+            flat, share = jacobian.reshape(errors.size, -1), factor / len(self)
+            curvature += share * factor * (flat.T @ flat)
+            gradient += share * (errors.ravel() @ flat)
+        return curvature, gradient
 
     def blocks(self, weights: Array, length: int = BLOCK) -> Iterator[tuple[slice, Array, Array, float]]:
         """Some rows, their Jacobian, their errors and a factor of that Jacobian, all weighted as the loss asks."""
         for rows, predictions, jacobian in self._jacobians(weights, length):
             errors = self._errors(rows, predictions)
-            if self._is_uniform:  # which spares a copy of the Jacobian
-                yield rows, jacobian, errors, 1 / self.scales.item()
+            if self.cutoffs is None and len(self.scales) == 1 and self.runs.is_all_measured:
+                yield rows, jacobian, errors, 1 / self.scales.item()  # which spares a copy of the Jacobian
                 continue
             shares = self.runs.scored[rows] * 1.0
             if self.cutoffs is not None:
@@ -111,20 +112,12 @@ class PredictionError:
             yield rows, jacobian * (shares / self.scales)[:, :, None], errors * shares, 1.0
 
     @cached_property
-    def _count(self) -> int:
-        return int(np.count_nonzero(self.runs.scored)) or 1
-
-    @cached_property
     def _size(self) -> int:
         return len(self.start())
 
-    @cached_property
-    def _is_uniform(self) -> bool:
-        return self.cutoffs is None and len(self.scales) == 1 and len(self) == np.count_nonzero(self.runs.depths >= 0)
-
     def _errors(self, rows: slice, predictions: Array) -> Array:
         errors = (self.runs.y[rows] - predictions) / self.scales
-        return errors if len(self) == self.runs.y.size else np.where(self.runs.scored[rows], errors, 0.0)
+        return errors if self.runs.count == self.runs.y.size else np.where(self.runs.scored[rows], errors, 0.0)
 
     def _jacobians(self, weights: Array, length: int) -> Iterator[tuple[slice, Array, Array]]:
         rollout = self.rollout(weights)

@@ -78,11 +78,11 @@ class Training:
         free, horizon = error.runs, None if self.horizon == "free" else self.horizon
         cut = len(free) - math.ceil(self.validation * len(free))
         learnt, held_out = (free[:cut], free[cut:]) if self.validation else (free, None)
-        if not learnt.scored.any():
+        if not learnt.count:
             advice = "Lower `validation`." if self.validation else "Shorten the lags, or give more rows."
             raise InputError(f"none of the {len(free)} rows is left to train on. {advice}")
         target, weights = replace(error, runs=learnt.restarted(horizon)), np.array(start, float)
-        decays, history = np.broadcast_to(decay, weights.shape) / len(target), list[Epoch]()
+        decays, history = np.full(len(weights), decay / len(target)), list[Epoch]()
         optimiser = self.optimiser or LevenbergMarquardt(self.estimate_decay)
 
         def descend(stage: PredictionError, start: Array, epochs: int) -> Array:

@@ -15,6 +15,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.np.arrayobj import populate_array
 
 WIDTH = 8
 LANES = np.dtype([("lanes", np.float64, (WIDTH,))])
@@ -78,6 +79,23 @@ def numbers(_: Any, array: Any) -> Any:
         return view._getvalue()
 
     return result(array), generate
+
+
+@intrinsic
+def vectors(_: Any, array: Any) -> Any:
+    """Inside a kernel: a contiguous float array, with each eight along its last axis as one vector."""
+    result = types.Array(_FLOATS, array.ndim, "C", aligned=False)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source = context.make_array(array)(context, builder, arguments[0])
+        view = context.make_array(result)(context, builder)
+        shape, strides = (cgutils.unpack_tuple(builder, each) for each in (source.shape, source.strides))
+        itemsize = source.itemsize.type(8 * WIDTH)
+        shape[-1], strides[-1] = builder.udiv(shape[-1], itemsize.type(WIDTH)), itemsize
+        populate_array(view, builder.bitcast(source.data, view.data.type), shape, strides, itemsize, meminfo=None)
+        return view._getvalue()
+
+    return (result(array), generate) if array.layout == "C" and array.dtype == types.float64 else None
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, wide: bool) -> Any:

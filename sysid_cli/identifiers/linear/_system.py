@@ -102,7 +102,8 @@ class LinearSystem(System):
 
     def equations(self) -> Equations:
         signals = np.ones(self.order + len(self.columns) + 1)
-        return Equations((self.places.view(np.uint64), self.values, self.origin, signals), linear_step, _derivatives)
+        parameters = self.places.view(np.uint64), self.values, self.free, self.origin, signals
+        return Equations(parameters, linear_step, linear_derivatives)
 
     def code(self, row: list[str], state: list[str], prefix: str) -> Code:
         centred = [f"({sum_of([(1, name)], -origin)})" for name, origin in zip(row, self.origin, strict=False)]
@@ -117,14 +118,14 @@ class LinearSystem(System):
 
 @inlined
 def linear_step(parameters: Any, state: Array, row: Array, results: Array) -> None:
-    places, values, origin, signals = parameters
+    places, values, _, origin, signals = parameters
     for j in range(len(state)):
         signals[j] = state[j]
     for j in range(len(row)):
         signals[len(state) + j] = row[j] - origin[j]
     # Entries of one row mostly follow each other, and are summed in a register.
     for i in range(len(results)):
-        results[i] = 0.0
+        results[i] = origin[len(row) + i] if len(row) + i < len(origin) else 0.0
     current, total = np.uint64(0), 0.0
     for entry in range(len(values)):
         if places[entry, 0] != current:
@@ -132,17 +133,17 @@ def linear_step(parameters: Any, state: Array, row: Array, results: Array) -> No
             current, total = places[entry, 0], 0.0
         total += values[entry] * signals[places[entry, 1]]
     results[current] += total
-    for i in range(len(origin) - len(row)):
-        results[i] += origin[len(row) + i]
 
 
 @inlined
-def _derivatives(parameters: Any, state: Array, row: Array, by_theta: Array, by_state: Array, by_row: Array) -> None:
-    places, values, _, signals = parameters
+def linear_derivatives(
+    parameters: Any, state: Array, row: Array, by_theta: Array, by_state: Array, by_row: Array
+) -> None:
+    places, values, free, _, signals = parameters
     order = np.uint64(len(state))
     for entry in range(len(values)):
         i, j = places[entry, 0], places[entry, 1]
-        if entry < by_theta.shape[1]:
+        if entry < free:
             by_theta[i, entry] = signals[j]
         if j < order:
             by_state[i, j] = values[entry]

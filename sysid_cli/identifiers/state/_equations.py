@@ -119,6 +119,7 @@ def derivatives(parameters: Any, state: Array, row: Array, by_theta: Array, by_s
     inputs, _, gain, _, y_scale, bounds, _ = wiring
     units, count, width = np.uint64(len(inner)), np.uint64(inner.shape[1]), np.uint64(len(signals))
     errors, outputs = observer.shape[1], len(y_scale)
+    first = 0 if observer_only else inner.size + outer.size  # the observer's place in θ
     for result in range(len(by_theta)):
         i = result - outputs if result >= outputs else len(own) - outputs + result
         factor = (1.0 if result >= outputs else y_scale[result]) * (bounds[0, i] < own[i] < bounds[1, i])
@@ -142,6 +143,6 @@ def derivatives(parameters: Any, state: Array, row: Array, by_theta: Array, by_s
         for j in range(errors):
             place, total = len(row) - errors + j, 0.0
             for s in range(len(state)):
-                direct[len(direct) - observer.size + s * errors + j] = by_state[result, s] * row[place] / y_scale[j]
+                direct[first + s * errors + j] = by_state[result, s] * row[place] / y_scale[j]
                 total += by_state[result, s] * observer[s, j]
             by_row[result, place] = total / y_scale[j]
