@@ -14,6 +14,10 @@ from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.record import Record
 from sysid_cli.core.rollout import simulate
 from sysid_cli.fitted.saved import Member
+from sysid_cli.identifiers.process._curves import CORNERS, POWERS, SPEEDS
+from sysid_cli.identifiers.process._data import ProcessData
+from sysid_cli.identifiers.process._draft import LEVEL, NOISE, OUTPUT, Draft, Form
+from sysid_cli.identifiers.process._fitting import DelayedError
 
 FINE = 10  # steps of the true plant in each sample
 
@@ -153,6 +157,25 @@ def test_curves_are_learnt_go_on_straight_and_survive_saving_and_export():
     np.testing.assert_allclose(
         exported["simulate"](moving["u"], moving["y"][: model.lag]), model.simulate(moving), atol=1e-9
     )
+
+
+@pytest.mark.parametrize("at_rest", [True, False])
+@pytest.mark.parametrize("speed", [0.0, 0.3, 3.0])  # the last reaches the limit of speed
+def test_the_derivatives_of_a_curved_model_match_finite_differences(at_rest, speed):
+    rng = np.random.default_rng(0)
+    record = Record(rng.standard_normal(300), {"a": levels(1, 6), "b": levels(2, 10, 30)}, breaks=(120,))
+    draft = Draft({}, {LEVEL: 0.1} | dict.fromkeys(NOISE, 0.4), at_rest)
+    for index, form in enumerate([Form(2, zero=True), Form(1)]):
+        draft = draft.with_form(index, form, {"gain": 1.2, "tau": 1.5, "zeta": 0.2, "zero": 0.3, "delay": 2.4})
+        draft = draft.adding({(name, index): speed * rng.uniform(0.5, 1) for name in SPEEDS})
+    for index in (0, 1, OUTPUT):
+        draft = draft.adding({(name, index): rng.uniform(-0.1, 0.1) for name in (*POWERS, *CORNERS)})
+        draft = draft.adding({("upper_at", index): 0.3, ("lower_at", index): -0.2})
+    error, weights = DelayedError.at(draft, ProcessData.of(record))
+    steps = 1e-6 * np.eye(len(weights))
+    expected = np.hstack([error.errors(weights - step) - error.errors(weights + step) for step in steps]) / 2e-6
+    [(_, jacobian, _, factor)] = error.blocks(weights)
+    np.testing.assert_allclose(factor * jacobian[:, 0], expected, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize(

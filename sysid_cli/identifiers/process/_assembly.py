@@ -122,7 +122,7 @@ def assembled(parts: list[OutputPart], step: float, note: str) -> System:
     estimates = tuple(each for part in parts for each in _parameters(part, step, count > 1))
     linear = LinearSystem.of(columns, outputs, matrix, free, origin)
     linear = replace(linear, start=start, theta_covariance=np.asarray(spread), estimates=estimates, note=note)
-    return CurvedSystem(linear, curves, np.concatenate(channels)) if is_curved else linear
+    return CurvedSystem(linear, curves, np.concatenate(channels), np.arange(curves.size)) if is_curved else linear
 
 
 def _stacked(curves: list[Array]) -> Array:

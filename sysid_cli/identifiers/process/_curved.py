@@ -1,54 +1,35 @@
-"""A linear system between static curves, whose speed may depend on its operating point.
+"""A linear system between static curves, whose speed may depend on its operating point."""
 
-Curves are of signals that are scaled to ±1 over their training range. Beyond it they go on straight, and speeds stay
-as they were, so the model is linear there.
-"""
-
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from sysid_cli.core.compilation import inlined, kernel
 from sysid_cli.core.lags import Column
 from sysid_cli.core.notation.expressions import held, standardised, sum_of
 from sysid_cli.core.record import Array, Indices
 from sysid_cli.core.system import Code, Equations, Parameter, System
-from sysid_cli.identifiers.linear._system import LinearSystem, linear_step
-
-POWERS = ("power2", "power3", "power4", "power5", "power6")
-CORNERS = ("upper", "lower")  # each is a change of slope, with its place under NAME_at
-SPEEDS = ("speed", "speed2", "speed_by_output")  # the logarithm of the speed is linear in z, z² and the output
-CURVE = (*POWERS, "upper", "upper_at", "lower", "lower_at", *SPEEDS, "shift", "fastest", "middle", "half")
-UPPER, UPPER_AT, LOWER, LOWER_AT, SPEED, SPEED2, BY_OUTPUT, SHIFT, FASTEST, MIDDLE, HALF = range(5, 16)
-
-
-@inlined
-def bend(curve: Array, z: Any) -> Any:
-    """What a curve adds to z, which is a number or, outside a kernel, an array."""
-    inside, value, slope = np.minimum(np.maximum(z, -1.0), 1.0), 0.0 * z, 0.0 * z
-    for power in range(len(POWERS) + 1, 1, -1):
-        value, slope = value * inside + curve[power - 2], slope * inside + power * curve[power - 2]
-    corners = curve[UPPER] * np.maximum(z - curve[UPPER_AT], 0.0) + curve[LOWER] * np.minimum(z - curve[LOWER_AT], 0.0)
-    return curve[SHIFT] + inside * (inside * value + (z - inside) * slope) + corners
-
-
-@kernel
-def settle(batch: Array, inputs: Array, bent: Array) -> None:
-    """For each set of curves, shifts a channel's so that it adds nothing at the first of its `inputs`.
-
-    `bent` gets what the curve makes of the others, scaled and from that origin, as sets × values × channels.
-    """
-    for member in range(len(batch)):
-        for c in range(len(inputs)):
-            curve = batch[member, c]
-            origin = (inputs[c, 0] - curve[MIDDLE]) / curve[HALF]
-            curve[SHIFT] -= bend(curve, origin)
-            for k in range(bent.shape[1]):
-                z = (inputs[c, 1 + k] - curve[MIDDLE]) / curve[HALF]
-                bent[member, k, c] = z - origin + bend(curve, z)
+from sysid_cli.identifiers.linear._system import LinearSystem
+from sysid_cli.identifiers.process._curves import (
+    BY_OUTPUT,
+    CURVE,
+    FASTEST,
+    HALF,
+    LOWER,
+    LOWER_AT,
+    MIDDLE,
+    POWERS,
+    SHIFT,
+    SPEED,
+    TAP,
+    UPPER,
+    UPPER_AT,
+    bend,
+    by_entry,
+    curved_derivatives,
+    curved_step,
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +39,7 @@ class CurvedSystem(System):
     linear: LinearSystem
     curves: Array  # a row of `CURVE` for each channel, and then for each output
     channels: Indices  # for each: its first state, the state after its last, the first of its two taps, its output
+    trained: Indices  # the entries of the flattened curves that are in θ
 
     @property
     def columns(self) -> tuple[Column, ...]:  # type: ignore[override]
@@ -73,11 +55,12 @@ class CurvedSystem(System):
 
     @property
     def theta(self) -> Array:
-        return np.append(self.linear.theta, self.curves)
+        return np.concatenate([self.linear.theta, self.curves.take(self.trained)])
 
     def with_theta(self, theta: Array) -> Self:
-        linear, curves = self.linear.with_theta(theta[: self.linear.free]), theta[self.linear.free :]
-        return replace(self, linear=linear, curves=curves.reshape(self.curves.shape))
+        curves = self.curves.copy()
+        curves.put(self.trained, theta[self.linear.free :])
+        return replace(self, linear=self.linear.with_theta(theta[: self.linear.free]), curves=curves)
 
     @property
     def covariance(self) -> Array | None:
@@ -106,16 +89,28 @@ class CurvedSystem(System):
             or not ((channels >= 0) & (channels <= most)).all()
         ):
             raise ValueError("the curves do not fit the model")
-        return cls(linear, curves, channels)
+        return cls(linear, curves, channels, np.arange(curves.size))
 
     def equations(self) -> Equations:
-        scratch = np.empty(len(self.columns)), np.empty(len(self.outputs))
-        return Equations(
-            (self.linear.equations().parameters, self.curves, self.channels, self._readout, *scratch), _step
-        )
+        sizes = len(self.columns), len(self.outputs), self.order, len(self.channels)
+        linear, scratch = self.linear.equations().parameters, tuple(map(np.empty, sizes))
+        parameters = linear, self.curves, self.channels, self._level_entries(), self.trained, scratch
+        return Equations(parameters, curved_step, curved_derivatives)
 
     def first_states(self, rows: Array) -> Array:
         return self.linear.first_states(self.straightened(rows, self._output_taps()))
+
+    def first_state_derivatives(self, rows: Array) -> Array:
+        """As training needs them, where a run starts at rest from its inputs alone."""
+        linear = self.linear
+        derivatives = np.zeros((len(rows), self.order, linear.free + len(self.trained)))
+        for place, entry in enumerate(self.trained.tolist(), linear.free):
+            channel, which = divmod(entry, len(CURVE))
+            if channel < len(self.channels):
+                curve, tap = self.curves[channel].tolist(), self.channels[channel, TAP]
+                slopes = [by_entry(curve, which, (u - curve[MIDDLE]) / curve[HALF]) for u in rows[:, tap].tolist()]
+                derivatives[:, :, place] = np.multiply.outer(slopes, curve[HALF] * linear.start[:, tap])
+        return derivatives
 
     def straightened(self, rows: Array, output_taps: list[tuple[int, int]]) -> Array:
         """The rows as the linear system would have had them, were they steady. A tap is a place and its output."""
@@ -152,13 +147,20 @@ class CurvedSystem(System):
                 results[place] = lines[-1][0]
         return Code(lines, results, self.linear.code(steady, state, prefix).first_state)
 
+    def _level_entries(self) -> Indices:
+        """Those of the linear system that give the outputs before their curves and their noise."""
+        (results, signals), counts = self.linear.places.T, np.zeros(self.order + len(self.columns) + 1, bool)
+        counts[-1] = True
+        for first, last, _, _ in self.channels.tolist():
+            counts[first:last] = True
+        return ((results < len(self.outputs)) & counts[signals]).nonzero()[0]
+
     @cached_property
     def _readout(self) -> Array:
-        """Each output before its curve and its noise, scaled: a weight for each state, and a constant."""
-        readout, matrix = np.zeros((len(self.outputs), self.order + 1)), self.linear.matrix
-        readout[:, -1] = matrix[: len(self.outputs), -1]
-        for first, last, _, output in self.channels.tolist():
-            readout[output, first:last] = matrix[output, first:last]
+        """What those entries give, scaled: for each output, a weight for each state and a constant."""
+        readout, entries = np.zeros((len(self.outputs), self.order + 1)), self._level_entries()
+        results, signals = self.linear.places[entries].T
+        readout[results, np.minimum(signals, self.order)] = self.linear.values[entries]
         return readout / self.curves[len(self.channels) :, HALF, None]
 
     def _output_taps(self) -> list[tuple[int, int]]:
@@ -178,27 +180,3 @@ def _bent(curve: Array, value: str, z: str) -> str:
     terms.append((curve[LOWER], f"fmin({sum_of([(1, z)], -curve[LOWER_AT])}, 0.0)"))
     added = [(curve[HALF] * weight, term) for weight, term in terms]
     return f"({sum_of([(1, value), *added], curve[HALF] * curve[SHIFT])})"
-
-
-@inlined
-def _step(parameters: Any, state: Array, row: Array, results: Array) -> None:
-    linear, curves, channels, readout, bent, levels = parameters
-    for j in range(len(row)):
-        bent[j] = row[j]
-    for c in range(len(channels)):
-        for j in range(channels[c, 2], channels[c, 2] + 2):
-            bent[j] += curves[c, HALF] * bend(curves[c], (row[j] - curves[c, MIDDLE]) / curves[c, HALF])
-    linear_step(linear, state, bent, results)
-    for i in range(len(levels)):
-        levels[i] = readout[i, len(state)]
-        for j in range(len(state)):
-            levels[i] += readout[i, j] * state[j]
-        results[i] += curves[len(channels) + i, HALF] * bend(curves[len(channels) + i], levels[i])
-    for c in range(len(channels)):
-        curve = curves[c]
-        if curve[SPEED] or curve[SPEED2] or curve[BY_OUTPUT]:
-            u = min(max((row[channels[c, 2]] - curve[MIDDLE]) / curve[HALF], -1.0), 1.0)
-            y = min(max(levels[channels[c, 3]], -1.0), 1.0)
-            speed = min(math.exp(u * (curve[SPEED] + u * curve[SPEED2]) + y * curve[BY_OUTPUT]), curve[FASTEST])
-            for j in range(channels[c, 0], channels[c, 1]):
-                results[len(levels) + j] = state[j] + speed * (results[len(levels) + j] - state[j])

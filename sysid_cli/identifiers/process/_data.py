@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -22,6 +23,13 @@ class ProcessData:
     record: Record
     ranges: Ranges
     _runs: dict[tuple[int, ...], Runs] = field(default_factory=dict, init=False)
+    _latest: dict[int, Runs] = field(default_factory=dict, init=False)  # for each number of columns
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        signals = np.array([*record.inputs.values(), record.y[:, 0]])
+        low, high = np.fmin.reduce(signals, axis=1), np.fmax.reduce(signals, axis=1)
+        return cls(record, Ranges(signals[:, 0], (low + high) / 2, np.where(high > low, (high - low) / 2, 1.0)))
 
     @cached_property
     def ages(self) -> Indices:
@@ -44,5 +52,9 @@ class ProcessData:
                     x[:, 2 * place + later] = self.inputs[which][index - np.minimum(self.ages, lag + later)]
             if len(self._runs) * x.size > KEPT_VALUES:
                 self._runs.clear()
-            self._runs[key] = Runs.of_arrays(system, x, self.record.y, self.ages).restarted(1)
+            if alike := self._latest.get(x.shape[1]):
+                runs = alike.with_regressors(x)
+            else:
+                runs = Runs.of_arrays(system, x, self.record.y, self.ages).restarted(1)
+            self._runs[key] = self._latest[x.shape[1]] = runs
         return self._runs[key]

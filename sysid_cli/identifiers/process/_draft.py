@@ -84,6 +84,11 @@ class Draft:
         form = self.forms[index]
         return self.weights["delay", index] * form.unit if form.dead_time is None else form.dead_time
 
+    def at(self, weights: Array) -> Self:
+        """With these values of its weights, which any first states follow."""
+        own = dict(zip(self.weights, weights.tolist(), strict=False))
+        return replace(self, weights=own, first_states=weights[len(own) :]).bounded()
+
     def bounded(self) -> Self:
         """The same model. A weight beyond its bound has no gradient, so no later training could bring it back."""
         lowest = {("delay", index): EARLIEST / form.unit for index, form in self.forms.items()}

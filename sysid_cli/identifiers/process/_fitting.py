@@ -14,7 +14,7 @@ from sysid_cli.estimation.prediction_error import Parametrisation, PredictionErr
 from sysid_cli.estimation.training import Trained, Training
 from sysid_cli.identifiers.process._data import ProcessData
 from sysid_cli.identifiers.process._draft import LEVEL, NOISE, Draft
-from sysid_cli.identifiers.process._layout import STEP, WeightLayout, moved
+from sysid_cli.identifiers.process._layout import WeightLayout
 
 EPOCHS = 30
 ROUNDING = 1e-14  # a scaled MSE below which no model is better than another
@@ -36,7 +36,7 @@ class DelayedError(PredictionError):
         """The one-step error, and the draft's weights."""
         layout = WeightLayout(draft, data)
         system, runs = layout.linear, data.runs(layout.linear, layout.lags(layout.start))
-        parametrisation = Parametrisation(layout.start, lambda own: layout.entries(own[None])[0], layout.jacobian)
+        parametrisation = Parametrisation(layout.start, lambda own: layout.theta(own[None])[0], layout.jacobian)
         # Nothing says where an integrator stands at the start of a later recording.
         free = bool(system.order and (not draft.at_rest or (draft.integrates and data.record.breaks)))
         error = cls(system, runs, data.ranges.half[-1:], data.limits, parametrisation, free, layout=layout)
@@ -60,12 +60,8 @@ class DelayedError(PredictionError):
             for row, (system, rest) in zip(batch, systems, strict=True)
         ]
 
-    def _jacobians(self, weights: Array, length: int) -> Iterator[tuple[slice, Array, Array]]:
-        if not self.layout.is_curved:
-            yield from super()._jacobians(weights, max(length, BLOCK))
-            return
-        runs = np.array([each.predictions() for each in self.rollouts(moved(weights))])
-        yield slice(0, len(self.runs)), runs[0], np.moveaxis(runs[1:] - runs[0], 0, 2) / STEP
+    def blocks(self, weights: Array, length: int = BLOCK) -> Iterator[tuple[slice, Array, Array, float]]:
+        return super().blocks(weights, length)
 
 
 def train(
@@ -92,7 +88,7 @@ def train(
 def fitted(draft: Draft, data: ProcessData, epochs: int = EPOCHS, rival: float = math.inf) -> Draft:
     """Trained, with its score."""
     error, weights, history = train(draft, data, epochs=epochs, rival=rival)
-    return replace(WeightLayout(draft, data).named(weights), score=_score(history[-1].mse, len(error), len(weights)))
+    return replace(draft.at(weights), score=_score(history[-1].mse, len(error), len(weights)))
 
 
 def _score(mse: float, rows: int, weights: int) -> float:

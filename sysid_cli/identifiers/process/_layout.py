@@ -1,7 +1,7 @@
 """From a draft's weights, as a vector, to the system that they give."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -11,7 +11,8 @@ from sysid_cli.core.lags import Column
 from sysid_cli.core.record import Array, Indices
 from sysid_cli.core.system import System
 from sysid_cli.identifiers.linear._system import LinearSystem
-from sysid_cli.identifiers.process._curved import CURVE, FASTEST, HALF, MIDDLE, CurvedSystem, settle
+from sysid_cli.identifiers.process._curved import CurvedSystem
+from sysid_cli.identifiers.process._curves import CURVE, FASTEST, HALF, MIDDLE, SHIFT, settle
 from sysid_cli.identifiers.process._data import ProcessData
 from sysid_cli.identifiers.process._draft import LEVEL, LONGEST, NOISE, OUTPUT, RAMP, SHORTEST, Draft, WeightKey
 from sysid_cli.identifiers.process._matrices import DELAY, LAG, POLE_CODES, WEIGHTS, fill
@@ -25,6 +26,7 @@ class WeightPlaces(NamedTuple):
     table: Indices  # of the channels, as `fill` takes it
     shared: Indices  # the places of the weights that belong to no channel
     curves: Indices  # the place of each entry's weight
+    trained: Indices  # the entries of the curves that follow the weights
     channels: Indices  # as `CurvedSystem` takes them
     shape: tuple[int, int]  # of the matrix
     entries: Indices  # the row and the column of each that can be other than 0
@@ -40,22 +42,24 @@ def _structure(forms: tuple[tuple[int, int, bool, str], ...], keys: tuple[Weight
         [order, integrator, POLE_CODES[poles], 0, *(places.get((name, index), -1) for name in WEIGHTS)]
         for index, order, integrator, poles in forms
     ]
-    table, shared = np.array(rows, np.int64).reshape(-1, DELAY + 1), [places.get(k, -1) for k in (LEVEL, RAMP, *NOISE)]
-    curves = [[places.get((name, index), -1) for name in CURVE] for index in [*(form[0] for form in forms), OUTPUT]]
+    table = np.array(rows, np.int64).reshape(-1, DELAY + 1)
+    shared = np.array([places.get(key, -1) for key in (LEVEL, RAMP, *NOISE)])
+    signals = [*(form[0] for form in forms), OUTPUT]
+    curves = np.array([[places.get((name, index), -1) for name in CURVE] for index in signals])
     ends = np.cumsum([0, *(order + integrator for _, order, integrator, _ in forms)])
     channels = np.column_stack([ends[:-1], ends[1:], 2 * np.arange(len(forms)), 0 * ends[1:]])
     noise = sum(key in places for key in NOISE) // 2
     states = int(ends[-1]) + noise
-    matrix, steady = (
-        np.zeros((1, 1 + states, states + 2 * len(forms) + bool(noise) + 1)),
-        np.zeros((len(forms), states)),
-    )
+    matrix = np.zeros((1, 1 + states, states + 2 * len(forms) + bool(noise) + 1))
+    steady = np.zeros((len(forms), states))
     weights, constants = np.linspace(0.3, 0.7, len(keys))[None], np.tile([1.0, 0.5, 1.0], (len(forms), 1))
-    fill(weights, table, constants, np.array(shared), 1.0, matrix)
+    fill(weights, table, constants, shared, 1.0, matrix)
     for row, first, (_, order, _, _) in zip(steady, ends, forms, strict=False):
         row[[first, first + 2 * (order == 3)]] = 1.0
     entries = np.ascontiguousarray(np.argwhere(matrix[0])), np.flatnonzero(matrix)
-    return WeightPlaces(table, np.array(shared), np.array(curves), channels, matrix[0].shape, *entries, steady)
+    trained = curves >= 0
+    trained[:-1, SHIFT] = trained[:-1].any(axis=1)
+    return WeightPlaces(table, shared, curves, np.flatnonzero(trained), channels, matrix[0].shape, *entries, steady)
 
 
 @dataclass(frozen=True)
@@ -74,13 +78,9 @@ class WeightLayout:
         forms = tuple((index, form.order, form.integrator, form.poles) for index, form in self.draft.forms.items())
         return _structure(forms, tuple(self.draft.weights))
 
-    @cached_property
+    @property
     def is_curved(self) -> bool:
-        return bool(self.draft.curve_keys)
-
-    def named(self, weights: Array) -> Draft:
-        own = dict(zip(self.draft.weights, weights.tolist(), strict=False))
-        return replace(self.draft, weights=own, first_states=weights[len(own) :]).bounded()
+        return len(self.structure.trained) > 0
 
     def lags(self, weights: Array) -> dict[int, int]:
         lags, most = {}, len(self.data.ages)
@@ -99,10 +99,17 @@ class WeightLayout:
     def entries(self, batch: Array) -> Array:
         return self.matrices(batch).reshape(len(batch), -1).take(self.structure.flat_entries, axis=1)
 
+    def theta(self, batch: Array) -> Array:
+        """Of each of its `systems`."""
+        if not self.is_curved:
+            return self.entries(batch)
+        curves = self.curves(batch).reshape(len(batch), -1)
+        return np.concatenate([self.entries(batch), curves.take(self.structure.trained, axis=1)], axis=1)
+
     def jacobian(self, weights: Array) -> Array:
-        """Of the matrix alone: a curved system is trained by differences of its runs."""
-        entries = self.entries(moved(weights))
-        return (entries[1:] - entries[0]).T / STEP
+        """Of θ by the weights."""
+        theta = self.theta(moved(weights))
+        return (theta[1:] - theta[0]).T / STEP
 
     def curves(self, batch: Array) -> Array:
         return self._settled(batch)[0]
@@ -118,7 +125,7 @@ class WeightLayout:
             return [(each, self._rest) for each in linear]
         curves, inputs = self._settled(batch)
         return [
-            (CurvedSystem(each, own_curves, structure.channels), states)
+            (CurvedSystem(each, own_curves, structure.channels, structure.trained), states)
             for each, own_curves, states in zip(linear, curves, inputs @ structure.steady, strict=True)
         ]
 

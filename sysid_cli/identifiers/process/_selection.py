@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from sysid_cli.core.errors import Diverged
-from sysid_cli.identifiers.process._curved import CORNERS, POWERS, SPEEDS
+from sysid_cli.identifiers.process._curves import CORNERS, POWERS, SPEEDS
 from sysid_cli.identifiers.process._data import ProcessData
 from sysid_cli.identifiers.process._draft import LEVEL, NOISE, OUTPUT, RAMP, Draft, Form, WeightKey
 from sysid_cli.identifiers.process._fitting import DelayedError, fitted, simulated, with_fresh_noise

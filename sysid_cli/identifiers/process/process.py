@@ -18,7 +18,7 @@ from sysid_cli.identifiers.linear._system import LinearSystem
 from sysid_cli.identifiers.process._assembly import OutputPart, assembled, part_of
 from sysid_cli.identifiers.process._curved import CurvedSystem
 from sysid_cli.identifiers.process._data import ProcessData
-from sysid_cli.identifiers.process._draft import Draft, Form, Ranges
+from sysid_cli.identifiers.process._draft import Draft, Form
 from sysid_cli.identifiers.process._fitting import train, with_fresh_noise
 from sysid_cli.identifiers.process._layout import WeightLayout
 from sysid_cli.identifiers.process._selection import FormSearch
@@ -89,15 +89,15 @@ class Process(SystemIdentifier):
             raise InputError(
                 f"a process model needs {FEWEST_ROWS} measured rows, and '{record.outputs[0]}' has {known}."
             )
-        data, (short, factor) = _data(record), _shortened(record)
-        draft = self._chosen(data if short is record else replace(_data(short), ranges=data.ranges), factor)
+        data, (short, factor) = ProcessData.of(record), _shortened(record)
+        draft = self._chosen(data if short is record else ProcessData(short, data.ranges), factor)
         if factor > 1:
             draft = with_fresh_noise(_finer(draft, factor), data, draft.noise_order)
         error, weights, _ = train(draft, data)
-        early = [index for index in draft.forms if WeightLayout(draft, data).named(weights).delay(index) < 0]
+        early = [index for index in draft.forms if draft.at(weights).delay(index) < 0]
         errors = np.abs(error.errors(weights)[error.runs.scored])
         if early or errors.max() > 1.5 * ROBUST * np.median(errors):
-            draft = WeightLayout(draft, data).named(weights)
+            draft = draft.at(weights)
             for index in early:  # no plant answers before its input moves
                 draft = replace(
                     draft.without(("delay", index)),
@@ -105,9 +105,7 @@ class Process(SystemIdentifier):
                 )
             error, weights, _ = train(draft, data, ROBUST)
         size = len(draft.weights)
-        return part_of(
-            WeightLayout(WeightLayout(draft, data).named(weights), data), covariance(error, weights)[:size, :size]
-        )
+        return part_of(WeightLayout(draft.at(weights), data), covariance(error, weights)[:size, :size])
 
     def _chosen(self, data: ProcessData, factor: int) -> Draft:
         forms = self._forms((data.record.step or 1.0) * factor)
@@ -157,12 +155,6 @@ def _usable(record: Record) -> Record:
         return record
     longest = np.sort(np.argsort(np.diff(edges))[-MOST_RECORDINGS:])
     return record.take(np.concatenate([np.arange(edges[i], edges[i + 1]) for i in longest]))
-
-
-def _data(record: Record) -> ProcessData:
-    signals = np.array([*record.inputs.values(), record.y[:, 0]])
-    low, high = np.fmin.reduce(signals, axis=1), np.fmax.reduce(signals, axis=1)
-    return ProcessData(record, Ranges(signals[:, 0], (low + high) / 2, np.where(high > low, (high - low) / 2, 1.0)))
 
 
 def _shortened(record: Record) -> tuple[Record, int]:
