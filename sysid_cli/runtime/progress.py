@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -22,9 +23,16 @@ class _Bar(tqdm):
 
 
 class _Log(_Bar):
+    printed_at = 0.0
+
     def display(self, msg: str | None = None, pos: int | None = None) -> Any:
         if msg is None:
             print(self, file=sys.stderr, flush=True)
+            self.printed_at = time.monotonic()
+
+    def set_description_str(self, desc: str | None = None, refresh: bool | None = True) -> None:
+        """Steps that follow each other quickly get no line each."""
+        super().set_description_str(desc, refresh=time.monotonic() - self.printed_at > TICK)
 
 
 def tell(line: str) -> None:
@@ -44,12 +52,15 @@ announce_compiling: Callable[[], None] = _announce_once  # a worker replaces it,
 
 
 @contextmanager
-def progress_bar(name: str, total: int, shown: bool) -> Iterator[tqdm]:
+def progress_bar(name: str, total: int, shown: bool, counts_trials: bool = True) -> Iterator[tqdm]:
+    """Unless it counts trials, it shows only the share that is done: uneven steps have no rate and no time left."""
     settings: dict[str, Any] = {"desc": name, "total": total, "unit": " trials", "leave": False, "disable": not shown}
+    figures = " {n_fmt}/{total_fmt} [{elapsed}<{remaining}, {rate_fmt}]" if counts_trials else " [{elapsed}]"
+    settings["bar_format"] = "{desc}: {percentage:3.0f}%" + "|{bar}|" * sys.stderr.isatty() + figures
     if sys.stderr.isatty():
         bar = _Bar(smoothing=0.05, miniters=1, **settings)
     else:
-        bar = _Log(mininterval=LOG_EVERY, miniters=1, ncols=0, **settings)
+        bar = _Log(mininterval=LOG_EVERY, miniters=1, **settings)
     with bar, _ticking(bar):
         yield bar
 

@@ -69,8 +69,11 @@ def search(record: Record, settings: Settings, jobs: int, progress: bool = False
     _check(record)
     requests, budget = [Request.of(spec) for spec in settings.model], settings.budget
     # Even the survey is made in a worker, where sums do not depend on the count of threads.
-    with local_workers(jobs) as workers, progress_bar("looking at the data", STEPS, progress) as bar:
-        bar.unit, done = " steps", []
+    with (
+        local_workers(jobs) as workers,
+        progress_bar("looking at the data", STEPS, progress, counts_trials=False) as bar,
+    ):
+        done = []
         surveying = workers.submit(surveyed, record, settings, any(each.is_physical for each in requests))
         for identifier in warm_up.IDENTIFIERS if jobs > 1 else ():
             workers.submit(warm_up.warm_up, identifier, len(record.outputs))

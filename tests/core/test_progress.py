@@ -27,3 +27,11 @@ def test_a_log_gets_no_clock(capsys):
     with progress.working("slow") as step:
         step.set_description_str("slower")
     assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize(("tick", "rounds"), [(1e6, []), (-1, ["networks:   0% [00:00]"])])
+def test_a_search_logs_its_share_and_only_the_rounds_that_follow_a_wait(capsys, monkeypatch, tick, rounds):
+    monkeypatch.setattr(progress, "TICK", tick)
+    with progress.progress_bar("survey", 100, True, counts_trials=False) as bar:
+        bar.set_description_str("networks")
+    assert capsys.readouterr().err.splitlines() == ["survey:   0% [00:00]", *rounds]

@@ -20,12 +20,12 @@ def command(model_file: Path, at: tuple[str, ...], equation: bool, out: Path | N
 
     MODEL is a model.json from `sysid fit`, or its folder. A nonlinear model is linearised at a steady state.
     """
-    from sysid_cli.fitted.control.description import describe
-    from sysid_cli.fitted.model import FittedModel
-    from sysid_cli.report.page import write_page
     from sysid_cli.runtime.progress import working
 
     with working("analysing the model"):
+        from sysid_cli.fitted.control.description import describe
+        from sysid_cli.fitted.model import FittedModel
+
         model = FittedModel.load(model_file)
         description = describe(model.readable() if equation else model, _values(at))
     remarks = description.model.physical.sentences() if description.model.physical else []
@@ -35,6 +35,8 @@ def command(model_file: Path, at: tuple[str, ...], equation: bool, out: Path | N
         click.echo("\nAdd --out DIR for step, Bode and pole plots.")
         return
     with working("drawing"):
+        from sysid_cli.report.page import write_page
+
         pictures = description.save_figures(out)
         write_page(PAGE, out / PAGE, model=model, text=text, pictures=pictures)
     click.echo(f"\nWrote {out / PAGE} and {', '.join(f'{name}.png' for name in pictures)}")

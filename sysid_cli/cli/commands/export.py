@@ -21,17 +21,18 @@ def command(model_file: Path, to: str, equation: bool, name: str, single: bool, 
 
     MODEL is a model.json from `sysid fit`, or its folder.
     """
-    from sysid_cli.fitted.codegen.program import BANNER, TEMPLATES, Program
-    from sysid_cli.fitted.export import check_format
-    from sysid_cli.fitted.model import FittedModel
     from sysid_cli.runtime.progress import working
 
-    check_format(to, single)
-    model = FittedModel.load(model_file)
-    model = model.readable() if equation else model
-    if out is not None and (out.suffix.lower() == ".json" or (out.exists() and out.samefile(model_file))):
-        raise InputError(f"--out {out} could overwrite a model. Choose another name.")
     with working("exporting"):
+        from sysid_cli.fitted.codegen.program import BANNER, TEMPLATES, Program
+        from sysid_cli.fitted.export import check_format
+        from sysid_cli.fitted.model import FittedModel
+
+        check_format(to, single)
+        model = FittedModel.load(model_file)
+        model = model.readable() if equation else model
+        if out is not None and (out.suffix.lower() == ".json" or (out.exists() and out.samefile(model_file))):
+            raise InputError(f"--out {out} could overwrite a model. Choose another name.")
         program = Program(model, name, single) if to in TEMPLATES else None
         text = program.text(to) if program else model.export(to)
     _write(text, out)

@@ -39,9 +39,12 @@ def command(data: tuple[Path, ...], out: Path | None, jobs: int | None, **option
     is_config = len(data) == 1 and data[0].suffix.lower() in (".yaml", ".yml")
     if not is_config and not options["y"]:
         raise click.UsageError("Missing option '-y': the column to predict.")
-    from sysid_cli.search.fitting import fit
-    from sysid_cli.search.outcome.config import FILE_NAME, arguments_in
-    from sysid_cli.search.outcome.folder import earlier_fits
+    from sysid_cli.runtime.progress import working
+
+    with working("starting"):
+        from sysid_cli.search.fitting import fit
+        from sysid_cli.search.outcome.config import FILE_NAME, arguments_in
+        from sysid_cli.search.outcome.folder import earlier_fits
 
     arguments = arguments_in(data[0]) if is_config else {"data": data}
     arguments |= {name: value for name, value in options.items() if value not in (None, ())}
@@ -49,7 +52,9 @@ def command(data: tuple[Path, ...], out: Path | None, jobs: int | None, **option
         out = data[0].parent if data[0].name == FILE_NAME else Path("results", f"{data[0].stem}_fit")
     before = earlier_fits(out)
     model = fit(**arguments, jobs=jobs, out=out)
-    click.echo("\n" + "\n\n".join(_describe(model)) + "\n")
+    with working("analysing the model"):
+        paragraphs = _describe(model)
+    click.echo("\n" + "\n\n".join(paragraphs) + "\n")
     for kept in earlier_fits(out) - before:
         click.echo(f"What stood in {out} before is now in {kept}.")
     click.echo(f"Report: {out / 'report.html'}")

@@ -47,26 +47,28 @@ def command(
     MODEL is a model.json from `sysid fit`, or its folder. It runs free unless --horizon is given. Columns default
     to those that it was fitted on.
     """
-    from sysid_cli.fitted.model import FittedModel
-    from sysid_cli.fitted.prediction import check_plot_name
     from sysid_cli.runtime.progress import working
 
     if out.exists() and any(each and each.exists() and out.samefile(each) for each in (data, model_file, calibrate)):
         raise InputError(f"--out {out} would overwrite what is being read. Choose another name.")
     if out.suffix.lower() in (".json", ".mat", ".parquet", ".xls", ".xlsx"):
         raise InputError(f"--out {out}: predictions are written as CSV. End the name with .csv.")
-    if plot is not None:
-        check_plot_name(plot)
     if calibrate and interval is None:
         raise InputError("--calibrate serves an interval. Add one, such as --interval 0.95.")
     with working("predicting"):
+        from sysid_cli.fitted.model import FittedModel
+        from sysid_cli.fitted.prediction import check_plot_name
+
+        if plot is not None:
+            check_plot_name(plot)
         model = FittedModel.load(model_file)
         model = model.readable() if equation else model
         if calibrate:
             model = model.calibrated(calibrate, **{key: reading[key] for key in reading.keys() - {"rows", "init"}})
         prediction = model.evaluate(data, horizon, forecast, interval, **reading)
         prediction.to_csv(out)
-    click.echo("\n".join([*prediction.account, *_summary(prediction, forecast)]))
+        lines = [*prediction.account, *_summary(prediction, forecast)]
+    click.echo("\n".join(lines))
     if interval and model.calibration and not model.calibration.held_out:
         click.echo("The fit held no rows out, so the interval rests on its training errors. --calibrate takes others.")
     click.echo(f"Wrote {len(prediction.rows):,} rows to {out}")

@@ -31,18 +31,22 @@ def command(
 
     CONFIG is a YAML file, or the name of a shipped config (see `sysid list`). Finished work is reused.
     """
-    from sysid_cli.cli.summary import describe_plan, describe_run, has_failures
-    from sysid_cli.experiment.config.memory import affordable_jobs
-    from sysid_cli.experiment.config.plan import load_plan
-    from sysid_cli.experiment.execution.runner import run_plan
-    from sysid_cli.experiment.storage.folder import check_usable
+    from sysid_cli.runtime.progress import working
+
+    with working("starting"):
+        from sysid_cli.cli.summary import describe_plan, describe_run, has_failures
+        from sysid_cli.experiment.config.memory import affordable_jobs
+        from sysid_cli.experiment.config.plan import load_plan
+        from sysid_cli.experiment.execution.runner import run_plan
+        from sysid_cli.experiment.storage.folder import check_usable
 
     if scheduler is not None and (jobs or not scheduler.strip()):
         raise InputError("--scheduler needs an address, as tcp://HOST:8786, and no -j: the cluster has the workers.")
     plans = []
     for config in configs:
         try:
-            plans.append(load_plan(config, overrides))
+            with working("reading the config"):
+                plans.append(load_plan(config, overrides))
         except MissingData as error:
             if not skip_missing_data:
                 raise
