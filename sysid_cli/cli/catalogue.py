@@ -1,8 +1,10 @@
 """The text of `sysid list`."""
 
 import inspect
+import re
 import textwrap
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from sysid_cli.core.errors import InputError, suggest
@@ -13,10 +15,10 @@ from sysid_cli.data.datasets import DATASETS
 from sysid_cli.data.noise import Noise
 from sysid_cli.data.source import Data
 from sysid_cli.evaluation.settings import Evaluation
-from sysid_cli.experiment.config.document import Document
 from sysid_cli.experiment.config.keys import Extras, Setup, Tuning
 from sysid_cli.experiment.config.shipped import shipped_configs
 from sysid_cli.experiment.config.tune import Range
+from sysid_cli.experiment.config.yaml_text import parse
 from sysid_cli.results.claims import Claim
 from sysid_cli.results.naming import as_text
 from sysid_cli.results.presentation import Figures, Inset
@@ -87,12 +89,18 @@ def describe_all() -> str:
     }
     sections["Data sets"] = {name: dataset.summary for name, dataset in DATASETS.items()}
     sections["Config blocks"] = {"config": "The top-level keys."} | {n: summary_of(k) for n, k in blocks().items()}
-    sections["Configs"] = {name: Document.read(file).data.get("title", "") for name, file in shipped_configs().items()}
+    sections["Configs"] = {name: _title(file) for name, file in shipped_configs().items()}
     texts = [
         "\n".join([heading, *(f"  {name:<21} {summary}" for name, summary in entries.items())])
         for heading, entries in sections.items()
     ]
     return "\n\n".join([*texts, "Next: sysid list NAME"])
+
+
+def _title(config: Path) -> str:
+    """Parsing each whole config would take a quarter of the command's time."""
+    entry = re.search(r"^title:.*(\n .*)*", config.read_text(encoding="utf-8"), re.MULTILINE)
+    return str(parse(entry[0], str(config))[0]["title"]) if entry else ""
 
 
 def describe_one(name: str) -> str:

@@ -9,7 +9,7 @@ from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from sysid_cli.core.record import Array, Record
-from sysid_cli.report.drawing import COLOURS, add_legend, figure_style, grid
+from sysid_cli.report.drawing import COLOURS, add_legend, figure_style, grid, lay_out
 from sysid_cli.report.escaping import for_plot
 from sysid_cli.runtime.files import replacing
 
@@ -43,8 +43,8 @@ def draw(record: Record, rows: range, values: Array, half_widths: Array | None, 
         label_times(panels[-1], record)
         for panel in panels:
             panel.margins(x=0.01)
-        figure.align_ylabels()
         add_legend(figure)
+        lay_out(figure)
     return figure
 
 

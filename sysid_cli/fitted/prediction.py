@@ -12,6 +12,7 @@ import pyarrow.csv
 
 from sysid_cli.core.errors import Diverged, InputError
 from sysid_cli.core.record import Array, Indices, Record, Table
+from sysid_cli.data.files.arrow import number_cells
 from sysid_cli.evaluation.intervals import Calibration, leads_of
 from sysid_cli.evaluation.scoring import Score
 from sysid_cli.fitted.new_data import NewData, extended
@@ -177,7 +178,7 @@ class Prediction:
     def to_csv(self, path: str | Path) -> None:
         table, header = self._table(), io.StringIO()
         csv.writer(header, lineterminator="\n").writerow(map(for_csv, table))
-        columns = [pa.array(values, from_pandas=True) for values in table.values()]
+        columns = [number_cells(values) for values in table.values()]
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         with replacing(Path(path)) as draft, draft.open("wb") as file:
             file.write(header.getvalue().encode())

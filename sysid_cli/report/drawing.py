@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -50,7 +52,8 @@ STYLE: dict[Any, Any] = {
 @contextmanager
 def figure_style(settings: Figures | None = None) -> Iterator[None]:
     """Only the fonts of a user's matplotlibrc apply. Others can break a figure: `text.usetex` runs labels as LaTeX."""
-    fonts = matplotlib.rcParams.find_all(r"^font\.|\.fonttype$")
+    # `rcParams.find_all` would read the backend too, which imports pyplot and looks for a display.
+    fonts = {key: matplotlib.rcParams[key] for key in matplotlib.rcParams if re.search(r"^font\.|\.fonttype$", key)}
     settings = settings or Figures()
     width = settings.width_in or WIDTH
     size = settings.font_size or (8 if width < NARROW else 9)
@@ -81,6 +84,7 @@ class ReportFigure:
     def save(self, folder: Path, formats: Sequence[str]) -> Picture:
         folder.mkdir(parents=True, exist_ok=True)
         file, png = folder / for_file_name(self.name), io.BytesIO()
+        lay_out(self.figure)
         self.figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
         for suffix in formats:
             if suffix == "png":
@@ -88,6 +92,17 @@ class ReportFigure:
             else:
                 self.figure.savefig(file.with_suffix(f".{suffix}"))
         return Picture(self.caption, png.getvalue())
+
+
+def lay_out(figure: Figure) -> None:
+    """Fixes the places of the panels, within `figure_style`. Otherwise each saved file draws the figure twice."""
+    if engine := figure.get_layout_engine():
+        figure.set_dpi(matplotlib.rcParams["savefig.dpi"])
+        FigureCanvasAgg(figure)
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+        # Only now, since each aligned label measures the ticks of its whole column whenever it is placed.
+        figure.align_ylabels([panel for panel in figure.axes if panel.get_ylabel()])
 
 
 def line_style(labels: list[str], label: str, **changes: Any) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow.parquet as pq
 
 from sysid_cli.results.format import MANIFEST, Damaged, current, find_experiments, read_manifest, sweep_column
 from sysid_cli.results.naming import headline_metrics
@@ -96,7 +97,7 @@ class Results:
             if not self.has(name) or checksum(file) != self.manifest["tables"][name]:
                 raise Damaged(file)
             with file.open("rb") as stream:
-                self._tables[name] = pd.read_parquet(stream)
+                self._tables[name] = pq.ParquetFile(stream).read().to_pandas()  # `read_parquet` imports much more
         return self._tables[name]
 
     def rows(self, name: str, point: dict[str, Any], label: str) -> pd.DataFrame:

@@ -1,14 +1,30 @@
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
-from support import SMALL, sysid, write
+from fitted import frame, sparse_model
+from support import SMALL, plant_p, sysid, write
+
+
+def imports_of(*arguments, cwd=None):
+    command = [sys.executable, "-X", "importtime", "-m", "sysid_cli", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=cwd)
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_predicting_on_a_plain_file_imports_neither_pandas_nor_scipys_solvers(tmp_path):
+    record = plant_p(200)
+    sparse_model(record).save(tmp_path)
+    frame(record).assign(when=pd.date_range("2024-01-01", periods=200, freq="h")).to_csv(tmp_path / "log.csv")
+    imports_of("predict", ".", "log.csv", cwd=tmp_path)  # compiling imports more
+    imported = imports_of("predict", ".", "log.csv", "--time", "when", cwd=tmp_path)
+    assert "pyarrow.csv" in imported
+    assert not imported & {"pandas", "scipy.linalg", "matplotlib"}
 
 
 def test_help_imports_no_numerical_library():
-    command = [sys.executable, "-X", "importtime", "-m", "sysid_cli", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    imported = imports_of("--help")
     assert "click" in imported
     assert not imported & {"numpy", "numba", "scipy", "pandas", "pyarrow", "matplotlib", "pydantic"}
 

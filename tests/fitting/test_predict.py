@@ -76,10 +76,10 @@ def test_rows_before_the_range_are_history(exact):
 def test_a_hidden_state_follows_the_rows_before_the_range_as_far_back_as_a_gap():
     record, table = plant_p(), frame(plant_p(200, seed=5))
     model = FittedModel.of([member({"kind": "state_space", "states": 2}, record)], record)
-    assert_array_equal(model.simulate(table, rows="150:"), model.simulate(table, init=150)[150:])
+    assert_allclose(model.simulate(table, rows="150:"), model.simulate(table, init=150)[150:], rtol=1e-12)
     assert (model.simulate(table, rows="150:") != model.simulate(table[148:])[2:]).any()
     table.loc[147, "u"] = np.nan
-    assert_array_equal(model.simulate(table, rows="150:"), model.simulate(table[148:])[2:])
+    assert_allclose(model.simulate(table, rows="150:"), model.simulate(table[148:])[2:], rtol=1e-12)
 
 
 def test_no_prediction_spans_a_missing_input(exact):

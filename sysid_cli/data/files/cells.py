@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.record import Array
+from sysid_cli.data.files.arrow import as_numpy, text_cells
 
 Cells = Any  # an Arrow array of any type
 
@@ -57,7 +58,8 @@ def is_text(cells: Cells) -> bool:
 def without_missing(cells: Cells, declared: tuple[str, ...] = ()) -> Cells:
     """Trimmed text, with null for each way to write a missing value."""
     cells = pc.utf8_trim_whitespace(cells)
-    return pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array([*MISSING, *map(str.lower, declared)])), None, cells)
+    missing = pc.is_in(pc.utf8_lower(cells), text_cells([*MISSING, *map(str.lower, declared)]))
+    return pc.if_else(missing, pa.nulls(1, cells.type)[0], cells)
 
 
 def numbers(cells: Cells, form: CellFormat) -> Array:
@@ -66,7 +68,7 @@ def numbers(cells: Cells, form: CellFormat) -> Array:
         cells = _parse(cells, form)
     elif pa.types.is_temporal(cells.type) or pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
         raise BadCell(0, f"'{cells[0]}' is not a number.")
-    values: Array = np.array(pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    values: Array = as_numpy(pc.cast(cells, pa.float64(), safe=False), np.float64(np.nan))
     for text in form.missing:
         with contextlib.suppress(ValueError), np.errstate(over="ignore"):
             code = float(text.replace(",", "."))

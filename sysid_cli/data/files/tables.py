@@ -12,6 +12,7 @@ import pyarrow as pa
 from sysid_cli.core.errors import InputError, suggest
 from sysid_cli.core.record import Indices
 from sysid_cli.data.files.arrays import named_columns, read_variables
+from sysid_cli.data.files.arrow import text_cells
 from sysid_cli.data.files.cells import Cells
 from sysid_cli.data.files.delimited import MAX_PREAMBLE, find_body, head_lines, read_columns, read_plain_columns
 from sysid_cli.data.files.layout import CELL_END, find_layout
@@ -92,9 +93,7 @@ def _from_text(name: str, text: bytes, separator: str | None = None) -> Iterator
             layout.width,
             layout.headers,
             take,
-            lambda at: pa.array(
-                [row[at] for row in layout.first_rows[: -len(closing) or None] if at < len(row)], "str"
-            ),
+            lambda at: text_cells([row[at] for row in layout.first_rows[: -len(closing) or None] if at < len(row)]),
             layout.decimal,
             layout.points_may_group,
             closing,

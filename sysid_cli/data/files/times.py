@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.core.record import Array
+from sysid_cli.data.files.arrow import as_numpy
 from sysid_cli.data.files.cells import (
     DAYS,
     NUMBERS,
@@ -135,7 +136,7 @@ def date_and_time(dates: Cells, clocks: Cells) -> Cells:
 
 
 def _dates(cells: Cells) -> Dates:
-    dates: Dates = pc.cast(cells, pa.timestamp("ns")).to_numpy(zero_copy_only=False)
+    dates: Dates = as_numpy(pc.cast(cells, pa.timestamp("ns")), np.datetime64("NaT", "ns"))
     return dates
 
 

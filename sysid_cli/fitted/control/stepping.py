@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.linalg
 from numpy.typing import ArrayLike
 
 from sysid_cli.core.calendar import calendar_signal
@@ -138,6 +137,8 @@ class MedianStepper:
         return np.median(y[self._sane(y)], axis=0), np.concatenate([following for _, following in steps])
 
     def jacobians(self, state: ArrayLike, u: ArrayLike, time: Any = None) -> Jacobians:
+        from scipy.linalg import block_diag  # here, since it would add a fifth to the start of `sysid predict`
+
         inputs = _vector(u, len(self.members[0].inputs), "u")
         predictions, each = zip(
             *(member.jacobians(own, inputs, time) for member, own in self._parts(state)), strict=True
@@ -149,7 +150,7 @@ class MedianStepper:
             shares[middle, np.arange(y.shape[1])] += 0.5
         weighed = list(zip(shares[:, :, None], each, strict=True))
         return Jacobians(
-            scipy.linalg.block_diag(*(own.A for own in each)),
+            block_diag(*(own.A for own in each)),
             np.vstack([own.B for own in each]),
             np.hstack([share * own.C for share, own in weighed]),
             np.sum([share * own.D for share, own in weighed], axis=0),

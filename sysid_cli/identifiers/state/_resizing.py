@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from sysid_cli.core.record import Array, Indices
 from sysid_cli.identifiers.state._equations import ACTIVATIONS, Activation, Shape
@@ -87,8 +86,8 @@ def whitened(system: StateSystem, states: Array) -> StateSystem:
     mean = states[:, :count].mean(axis=0)
     variances, axes = np.linalg.eigh((centred := states[:, :count] - mean).T @ centred / len(states))
     root = axes * np.sqrt(np.maximum(variances, 1e-8 * variances.max()) + 1e-16) @ axes.T
-    old_by_new = block_diag(root, np.eye(shape.signals + shape.units - count))
-    old_by_new[:count, shape.signals - 1] = mean
+    old_by_new = np.eye(shape.signals + shape.units)
+    old_by_new[:count, :count], old_by_new[:count, shape.signals - 1] = root, mean
     weights, encoder = system.weights.copy(), system.encoder.copy()
     inner, outer, _ = shape.matrices(weights)
     inner[:], outer[:] = inner @ old_by_new[: shape.signals, : shape.signals], outer @ old_by_new

@@ -88,7 +88,6 @@ def _whole(model: FittedModel, findings: Findings, record: Record) -> ReportFigu
         panel.set_ylabel(for_plot(name, 26 if is_output else 14))
         panel.margins(x=0.01)
     label_times(axes[-1, 0], record)
-    figure.align_ylabels()
     add_legend(figure)
     caption = f"The whole record, and the {model.about['ranked_by']} prediction of the saved model, which learnt it."
     if len(model.inputs) > MAX_INPUTS:
@@ -140,7 +139,6 @@ def _overlay(model: FittedModel, findings: Findings, name: str, most: int) -> Re
     for panel, start in itertools.product(axes.flat, [rows[0] for rows in folds.scored if rows[0] > steps[0]]):
         panel.axvline(start, color="#555555", linewidth=0.6, linestyle=":")
     bottom.set_xlabel("Row, of those compared" if model.about["rows"] != len(folds.record) else "Row")
-    figure.align_ylabels()
     add_legend(figure)
     caption = f"{model.about['ranked_by'].capitalize()} prediction of the last {len(steps):,} rows. Each fold is "
     caption += "predicted by models that were fitted without it, and starts at a dotted line. "
