@@ -78,6 +78,18 @@ def test_several_outputs_agree_with_python_control():
     assert same_roots(one.zeros[one.zeros != 0], [z for z in theirs[1, 0].zeros() if 1e-6 < abs(z) < 1e6], 1e-5)
 
 
+@pytest.mark.parametrize("settings", [LINEAR, {"kind": "subspace", "order": 3}], ids=lambda s: s["kind"])
+def test_the_errors_of_a_frequency_response_are_those_of_differences(settings):
+    record, omega = coupled(500), np.array([0.3, 3.0])
+    whole = FittedModel.of([member(settings, record)], record).linearize()
+    for linear in (whole, whole.channel("b", "u")):
+        found = linear.frequency_response(omega)
+        for part, errors in ((np.abs, found.magnitude_error), (np.angle, found.phase_error)):
+            moved = linear.standard_error(lambda each, part=part: part(each.equations.response(np.exp(1j * omega))))
+            assert errors.ravel() == pytest.approx(moved.ravel(), rel=1e-2)
+        assert linear.gain_error == pytest.approx(linear.standard_error(lambda each: each.gain), rel=1e-2)
+
+
 @pytest.mark.parametrize("settings", [SPARSE, NETWORK, {"kind": "state_space", "epochs": 3}], ids=lambda s: s["kind"])
 def test_a_nonlinear_model_agrees_with_its_own_small_step(settings):
     record = plant_p(400)

@@ -1,5 +1,6 @@
 """Linear difference equations, held as their nonzero terms, so that a long dead time costs nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -43,6 +44,17 @@ class DifferenceEquations:
         terms = (targets, sources[places], lags[places], by_point[targets, places])
         return cls(count, size, len(point.inputs) or count, *terms)
 
+    @classmethod
+    def side_by_side(cls, each: Sequence[Self]) -> Self:
+        """The terms that any of them has, with a column of weights for each."""
+        first, terms = each[0], np.hstack([(one.targets, one.sources, one.lags) for one in each])
+        shape = (first.size, first.size + first.inputs, terms[2].max(initial=0) + 1)
+        keys, places = np.unique(np.ravel_multi_index(tuple(terms), shape), return_inverse=True)
+        weights, owners = np.zeros((len(keys), len(each))), [len(one.weights) for one in each]
+        np.add.at(weights, (places, np.repeat(range(len(each)), owners)), np.concatenate([one.weights for one in each]))
+        targets, sources, lags = np.unravel_index(keys, shape)
+        return cls(first.outputs, first.size, first.inputs, targets, sources, lags, weights)
+
     def between(self, outputs: list[int], inputs: list[int]) -> Self:
         """Only these, and only the terms on a path from one of the inputs to one of the outputs."""
         chosen = [self.size + index for index in inputs]
@@ -73,11 +85,26 @@ class DifferenceEquations:
 
     def response(self, z: Any) -> Any:
         """The transfer function at these complex points, as points × outputs × inputs."""
+        return np.linalg.solve(*self._polynomials(z))[:, : self.outputs]
+
+    def response_slopes(self, z: Any) -> Any:
+        """The derivatives of `response` by the weights, as points × outputs × inputs × terms.
+
+        Each is the response from the input to the term's source, times that from its target to the output.
+        """
+        own, driven = self._polynomials(z)
+        inverse, inputs = np.linalg.inv(own), np.broadcast_to(np.eye(self.inputs), (len(z), self.inputs, self.inputs))
+        to_sources = np.hstack([inverse @ driven, inputs]).transpose(0, 2, 1)[:, :, self.sources]
+        from_targets = inverse[:, : self.outputs, self.targets] * z[:, None, None] ** -self.lags
+        return from_targets[:, :, None] * to_sources[:, None]
+
+    def _polynomials(self, z: Any) -> tuple[Any, Any]:
+        """A and B of A(z)·v = B(z)·u, at each point."""
         polynomials = np.zeros((self.size, self.size + self.inputs, len(z)), complex)
         lags, which = np.unique(self.lags, return_inverse=True)
         np.add.at(polynomials, (self.targets, self.sources), self.weights[:, None] * (z ** -lags[:, None])[which])
         own, driven = np.split(polynomials.transpose(2, 0, 1), [self.size], axis=2)
-        return np.linalg.solve(np.eye(self.size) - own, driven)[:, : self.outputs]
+        return np.eye(self.size) - own, driven
 
     def steps(self, samples: int) -> Array:
         """The response to a unit step in each input at sample 0, as samples × outputs × inputs."""

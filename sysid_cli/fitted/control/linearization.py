@@ -1,7 +1,7 @@
 """A model near an operating point, as a linear system in the user's units."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -15,8 +15,8 @@ from sysid_cli.fitted.control.difference import DifferenceEquations
 from sysid_cli.fitted.control.operating_point import OperatingPoint
 from sysid_cli.fitted.control.roots import ON_CIRCLE, eigenvalues, invariant_zeros, step_shares, without_common
 from sysid_cli.fitted.control.stepping import Jacobians
+from sysid_cli.fitted.control.uncertainty import NUDGE, principal_axes, uncertain_response
 
-NUDGE = 1e-3  # of a standard error: the step by which the delta method differentiates
 MAX_SAMPLES = 1_000_000  # of a step response
 MOST_TRACKED = 60  # poles whose uncertainty is worked out, at one eigenvalue problem for each parameter
 VISIBLE = 0.01  # of the gain
@@ -142,6 +142,13 @@ class Linearization:
         return math.copysign(math.inf, self.integral_gain) if self.integrators else self.integral_gain
 
     @property
+    def gain_error(self) -> Any:
+        """The standard error of the gain."""
+        if (self._modes == 1).any():
+            return self.standard_error(lambda each: each.gain)
+        return self.frequency_response([0.0]).magnitude_error[0]
+
+    @property
     def integrators(self) -> Any:
         return self._by_channel(lambda channel: int((channel.roots[0] == 1).sum()))
 
@@ -196,17 +203,12 @@ class Linearization:
         omega = np.asarray(frequency, float).ravel()
         z = np.exp(1j * omega * self.dt)
         try:
-            response = self._connected.response(z)
+            response, *errors = uncertain_response(self._connected, self._with_nudged, z)
         except np.linalg.LinAlgError as error:
             raise InputError(
                 "the response is infinite at one of these frequencies, as an integrator's is at 0."
             ) from error
-
-        def relative(linear: Linearization) -> Array:
-            ratio = linear._connected.response(z) / np.where(response == 0, 1.0, response)
-            return np.array([ratio.real * np.abs(response), ratio.imag])
-
-        return FrequencyResponse(omega, *map(self._shaped, (response, *self.standard_error(relative))))
+        return FrequencyResponse(omega, *map(self._shaped, (response, *errors)))
 
     def standard_error(self, quantity: Callable[["Linearization"], Any]) -> Any:
         """Of any smooth function of the linearisation, by the delta method. NaN if the model has no covariance."""
@@ -224,7 +226,8 @@ class Linearization:
         system = self.point.system
         if (covariance := system.covariance) is None or not np.isfinite(covariance).all():
             return None
-        points = (replace(self.point, system=system.with_theta(system.theta + NUDGE * a)) for a in _axes(covariance))
+        moved = (system.with_theta(system.theta + NUDGE * axis) for axis in principal_axes(covariance))
+        points = (replace(self.point, system=each) for each in moved)
         return [self.of(each.settled(self.held) if self.point.is_steady else each, self.dt) for each in points]
 
     def to_control(self) -> Any:
@@ -246,6 +249,17 @@ class Linearization:
     @cached_property
     def _connected(self) -> DifferenceEquations:
         return self.equations.between(list(range(len(self.outputs))), list(range(len(self.inputs))))
+
+    @cached_property
+    def _with_nudged(self) -> DifferenceEquations | None:
+        """Its equations and those of `nudged`, side by side."""
+        whole = self.whole or self
+        if whole.nudged is None:
+            return None
+        every = self.whole and self.whole._with_nudged
+        every = every or DifferenceEquations.side_by_side([each.equations for each in (whole, *whole.nudged)])
+        pairs = ((self.outputs, whole.outputs), (self.inputs, whole.inputs))
+        return every.between(*([names.index(name) for name in own] for own, names in pairs))
 
     @cached_property
     def _matrices(self) -> Jacobians:
@@ -278,15 +292,3 @@ class Linearization:
         if self.is_single:
             return quantity(self)
         return np.array([[quantity(self.channel(output, name)) for name in self.inputs] for output in self.outputs])
-
-
-def _axes(covariance: Array) -> Iterator[Array]:
-    """Vectors whose outer products sum to it. Correlations are decomposed, since θ may mix very different units."""
-    units = np.sqrt(np.abs(covariance.diagonal()))
-    moving = np.flatnonzero(units)
-    variances, directions = np.linalg.eigh((covariance[np.ix_(moving, moving)] / units[moving]).T / units[moving])
-    for variance, direction in zip(variances, directions.T, strict=True):
-        if variance > 0:
-            axis = np.zeros(len(units))
-            axis[moving] = units[moving] * direction * math.sqrt(variance)
-            yield axis

@@ -7,8 +7,9 @@ import numpy as np
 
 from sysid_cli.core.record import Array
 from sysid_cli.fitted.control.derivatives import results_at
-from sysid_cli.fitted.control.linearization import NUDGE, Linearization
+from sysid_cli.fitted.control.linearization import Linearization
 from sysid_cli.fitted.control.operating_point import OperatingPoint
+from sysid_cli.fitted.control.uncertainty import NUDGE
 
 POINTS = 25
 LINEAR = 1e-6  # slopes that change by less than this share over the range are those of a linear model

@@ -109,7 +109,7 @@ def _gain(linear: Linearization, unit: str) -> str:
         slope = _with_interval(linear.integral_gain, linear.standard_error(lambda each: each.integral_gain))
         power = f"^{linear.integrators}" * (linear.integrators > 1)
         return f"infinite: it integrates, at {slope} {per} and per {singular(unit)}{power}"
-    text = f"{_with_interval(linear.gain, linear.standard_error(lambda each: each.gain))} {per}"
+    text = f"{_with_interval(linear.gain, linear.gain_error)} {per}"
     text += "" if linear.is_stable else ", between steady states that it does not settle at"
     gains = [member.gain for member in linear.members]
     return text + (f"; the members have {min(gains):.4g} to {max(gains):.4g}" if gains else "")
@@ -160,7 +160,7 @@ def _step(linear: Linearization, unit: str) -> str:
 
 
 def _channels(linear: Linearization) -> Iterator[tuple[str, ...]]:
-    errors = linear.standard_error(lambda each: each.gain)
+    errors = linear.gain_error
     for j, name in enumerate(linear.inputs):
         for i, output in enumerate(linear.outputs):
             channel = linear.channel(output, name)
