@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -239,7 +240,7 @@ class FittedModel(SavedModel):
         """
         return self._stepper.jacobians(state, u, time)
 
-    @property
+    @cached_property
     def _stepper(self) -> MedianStepper:
         return MedianStepper([Stepper(member.system, self.inputs, self.ranges) for member in self.members], self.limits)
 

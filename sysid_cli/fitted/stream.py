@@ -61,7 +61,7 @@ class Stream:
         signals += [(name, "calendar") for name in self._calendar]
         # The past is a row for each sample. Flattened, each regressor stands a fixed way before its target.
         self._window = np.full((self._lag + 1, len(signals)), np.nan)  # with room for one new sample
-        self._unbroken = False
+        self._is_plain = False  # there is one output and no calendar, and the past has no gap
         self._offsets = np.array(
             [(self._lag - each.lag) * len(signals) + signals.index((each.signal, each.role)) for each in self.columns]
         )[None]
@@ -80,10 +80,11 @@ class Stream:
 
         A sample whose lags are not all known gets NaN. One whose `y` is NaN is predicted, and not learnt.
         """
-        if self._unbroken and isinstance(y, float) and not self._calendar and len(self.models) == 1:
-            sample = (y, u) if isinstance(u, float) else (y, *np.ravel(u).tolist())
-            if len(sample) == self._window.shape[1] and math.isfinite(sum(sample)):
-                return self._learn_one(sample)
+        if isinstance(y, float) and (x := self._plain_row(y, u)) is not None:
+            prediction = self.models[0].learn(x, self._window[-1, :1]).item()
+            flat, width = self._window.ravel(), self._window.shape[1]
+            flat[:-width] = flat[width:]  # in two dimensions, NumPy would shift through a copy
+            return _finite_number(prediction)
         targets, count = np.asarray(y, float), len(self.outputs)
         if count > 1 and targets.shape[-1:] != (count,):
             raise InputError(f"`y` must have a value for each of {self.outputs}, or a row of them for each sample.")
@@ -93,29 +94,34 @@ class Stream:
             raise InputError("a value is infinite, so nothing was learnt. Use NaN for a missing one.")
         pairs = zip(self.models, columns, strict=True)
         predictions = [_finite(model.learn(x, own)) if complete else _with_gaps(model, x, own) for model, own in pairs]
-        self._window[:-1], self._unbroken = window[len(x) :], complete
+        self._window[:-1], self._is_plain = window[len(x) :], complete and count == 1 and not self._calendar
         values = predictions[0] if count == 1 else np.column_stack(predictions).reshape(targets.shape)
         return float(values[0]) if targets.ndim == 0 else values
 
     def predict(self, u: ArrayLike = (), time: ArrayLike | None = None) -> Any:
         """The next output, or an array of several, given the next sample's inputs. Nothing changes."""
+        if (x := self._plain_row(0.0, u)) is not None:
+            return _finite_number(self.models[0].predict(x).item())
         x = self._rows(np.full((1, len(self.outputs)), np.nan), u, time)[1]
         values = [np.nan if np.isnan(x).any() else float(_finite(model.predict(x))[0]) for model in self.models]
         return values[0] if len(values) == 1 else np.array(values)
 
     def gap(self) -> None:
         """Says that the next sample does not follow on from the last. What was learnt stays."""
-        self._window[:-1], self._unbroken = np.nan, False
+        self._window[:-1], self._is_plain = np.nan, False
 
-    def _learn_one(self, sample: tuple[float, ...]) -> float:
-        """In place, since making arrays would take longer than learning does."""
+    def _plain_row(self, y: float, u: ArrayLike) -> Array | None:
+        """The regressors of one complete sample. It is put in place, since making arrays takes longer than learning."""
+        if not self._is_plain:
+            return None
         window = self._window
-        window[-1] = sample
-        prediction = self.models[0].learn(window.take(self._offsets), window[-1, :1]).item()
-        self._window[:-1] = window[1:]
-        if not math.isfinite(prediction):
-            raise Diverged(DIVERGED)
-        return float(prediction)
+        if isinstance(u, float) and len(self.inputs) == 1:
+            window[-1, 0], window[-1, 1], total = y, u, y + u
+        elif len(values := np.asarray(u, float).ravel().tolist()) == len(self.inputs):
+            window[-1], total = (y, *values), y + sum(values)
+        else:
+            return None
+        return window.take(self._offsets) if math.isfinite(total) else None
 
     def _rows(self, y: Array, u: ArrayLike, time: ArrayLike | None) -> tuple[Array, Array]:
         """The past with the new samples after it, and the regressors of the new ones."""
@@ -150,6 +156,12 @@ def _with_gaps(model: StreamingModel, x: Array, y: Array) -> Array:
                 model.predict(x[rows]) if np.isnan(y[rows[0]]) else model.learn(x[rows], y[rows])
             )
     return predictions
+
+
+def _finite_number(prediction: float) -> float:
+    if not math.isfinite(prediction):
+        raise Diverged(DIVERGED)
+    return prediction
 
 
 def _finite(predictions: Array) -> Array:
