@@ -2,11 +2,12 @@
 
 import ast
 import importlib
-import multiprocessing
 import os
 import pkgutil
+import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 from benchmarks import suites
 from benchmarks.measuring import Row
@@ -15,18 +16,22 @@ from benchmarks.measuring import Row
 def main() -> None:
     print("| Work | Set beside | sysid | Other | Ratio | Goal | Check |\n|---|---|--:|--:|--:|--:|---|", flush=True)
     for name in sys.argv[1:] or [file.name for file in pkgutil.iter_modules(suites.__path__)]:
-        process = multiprocessing.get_context("spawn").Process(target=run_suite, args=(name,))
-        process.start()
-        process.join()
-        if process.exitcode:
+        environment = setting_of(name, "ENVIRONMENT", None)
+        python = Path(sys.prefix).with_name(environment) / "bin" / "python" if environment else sys.executable
+        if subprocess.run([python, "-c", f"from benchmarks.table import run_suite; run_suite({name!r})"]).returncode:
             sys.exit(f"the suite {name} failed")
 
 
-def run_suite(name: str) -> None:
-    # Libraries size their thread pools on import, so the suite is read, not imported, to learn its cores.
-    source = ast.parse((Path(suites.__path__[0]) / f"{name}.py").read_text(encoding="utf-8"))
+def setting_of(suite: str, name: str, default: Any) -> Any:
+    """It is read, not imported: the suite may need another environment, and thread pools are sized on import."""
+    source = ast.parse((Path(suites.__path__[0]) / f"{suite}.py").read_text(encoding="utf-8"))
     settings = {ast.unparse(node.targets[0]): node.value for node in source.body if isinstance(node, ast.Assign)}
-    cores = ast.literal_eval(settings["CORES"]) if "CORES" in settings else 1
+    return ast.literal_eval(settings[name]) if name in settings else default
+
+
+def run_suite(name: str) -> None:
+    cores = setting_of(name, "CORES", 1)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # pip has compiled the peers' source, but not ours
     os.environ.update(dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], str(cores)))
     if sys.platform == "linux":
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-cores:])

@@ -7,6 +7,7 @@ the errors are summed inside `jit`. It saves what sysid does: mean curves with t
 import functools
 import json
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,22 @@ def score(options: dict[str, Any], u: Any, d: Any, clean: Any, h: Any) -> tuple[
     windows = [slice(-len(u) // 4, None), slice(len(u) // 10), slice(None)]
     sums = [[each.sum(axis=1), (each * each).sum(axis=1)] for each in curves]
     return jnp.array(sums), jnp.array([[each[rows].mean(axis=0) for each in curves] for rows in windows])
+
+
+def best_batch(config: dict[str, Any]) -> int:
+    """How many runs to filter at once. It depends on the taps, the processor and the release of JAX."""
+    [options], (*signals, h) = config["identifiers"].values(), make_data(config, CHUNK, np.random.default_rng(0))
+    compiled = jax.jit(functools.partial(score, options))
+
+    def seconds_per_run(batch: int) -> float:
+        times = []
+        for _ in range(4):  # the first call compiles
+            started = time.process_time()
+            jax.block_until_ready(compiled(*(each[:, :batch] for each in signals), h[:batch]))
+            times.append(time.process_time() - started)
+        return min(times) / batch
+
+    return min((2**power for power in range(CHUNK.bit_length())), key=seconds_per_run)
 
 
 def experiment(config: dict[str, Any], batch: int, out: Path) -> float:

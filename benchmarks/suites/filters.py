@@ -16,14 +16,15 @@ from sysid_cli.core.record import Array
 from sysid_cli.results.stored import Results
 from sysid_cli.runtime.simd import LANES, WIDTH, pack
 
+ENVIRONMENT = ".venv-jax"  # beside the one that runs the table
 SAMPLES = 2000
-# The kind, its taps, the runs, and how many of them JAX filters at once: the fastest of several sizes from 1 to 256.
+# The kind, its taps and the runs.
 ONE_FILTER = [
-    ("rs_rls", 4, 16_384, 256),
-    ("rs_rls", 13, 16_384, 64),
-    ("rs_rls", 32, 8192, 32),
-    ("nlms", 256, 8192, 4),
-    ("nlms", 1024, 4096, 1),
+    ("rs_rls", 4, 16_384),
+    ("rs_rls", 13, 16_384),
+    ("rs_rls", 32, 8192),
+    ("nlms", 256, 8192),
+    ("nlms", 1024, 4096),
 ]
 
 
@@ -35,8 +36,8 @@ def measure() -> Iterator[Row]:
     yield one_stream("nlms", {"step": 0.5}, "FilterNLMS", {"mu": 0.5, "eps": 0.01}, 512)
     yield one_stream("apa", {"step": 0.2}, "FilterAP", {"mu": 0.2, "order": 4, "ifc": 0.1}, 32)
     yield whole_command()
-    for kind, taps, runs, batch in ONE_FILTER:
-        yield one_filter(kind, taps, runs, batch)
+    for kind, taps, runs in ONE_FILTER:
+        yield one_filter(kind, taps, runs)
     yield memory()
 
 
@@ -105,9 +106,10 @@ def write_config(folder: str, kind: str, taps: int, runs: int, samples: int = 30
     return file
 
 
-def one_filter(kind: str, taps: int, runs: int, batch: int) -> Row:
+def one_filter(kind: str, taps: int, runs: int) -> Row:
     """In processor time, with workers included. Each side first runs briefly, to fill its compile cache."""
     with tempfile.TemporaryDirectory() as out:
+        batch = jax_one_filter.best_batch(json.loads(write_config(out, kind, taps, runs).read_bytes()))
 
         def both(count: int) -> tuple[Usage, Usage]:
             config = write_config(out, kind, taps, count)
@@ -119,7 +121,8 @@ def one_filter(kind: str, taps: int, runs: int, batch: int) -> Row:
         gap = 10 * np.log10(Results(f"{out}/one").trials["steady_emse"].mean() / json.loads(theirs.output))
     work = f"`sysid run` of `{kind}`, {taps:,} taps, {runs:,} runs of 3,000 samples"
     check = f"steady EMSE within {abs(gap):.2f} dB, on other random data"
-    return Row(work, named("jax", "script, warm"), ours.processor_seconds, theirs.processor_seconds, 2.5, check)
+    peer = named("jax", f"script, warm, {batch} runs at once")
+    return Row(work, peer, ours.processor_seconds, theirs.processor_seconds, 2.5, check)
 
 
 def memory(samples: int = 100_000) -> Row:
