@@ -105,10 +105,36 @@ class FilterModel(StreamingModel):
 
 @inlined
 def dot(a: Any, b: Any) -> Real:
-    total = a[0] * b[0]
-    for i in range(1, len(a)):
-        total += a[i] * b[i]
-    return total
+    # Each quarter has a sum of its own, since one sum would wait for each product in turn.
+    quarter = uint64(len(a) // 4)
+    half = quarter + quarter
+    first = second = third = fourth = like(a[0] * b[0], 0.0)
+    for i in range(quarter):
+        first += a[i] * b[i]
+        second += a[quarter + i] * b[quarter + i]
+        third += a[half + i] * b[half + i]
+        fourth += a[half + quarter + i] * b[half + quarter + i]
+    for i in range(half + half, uint64(len(a))):
+        first += a[i] * b[i]
+    return (first + second) + (third + fourth)
+
+
+@inlined
+def _dot_and_distance(w: Any, x: Any, h: Any) -> tuple[Real, Real]:
+    """w·x and ‖w − h‖², in one pass over w. As in `dot`, there are four sums."""
+    half = uint64(len(w) // 2)
+    linear = linear_rest = distance = distance_rest = like(x[0], 0.0)
+    for i in range(half):
+        j = half + i
+        linear += w[i] * x[i]
+        linear_rest += w[j] * x[j]
+        distance += (w[i] - h[i]) * (w[i] - h[i])
+        distance_rest += (w[j] - h[j]) * (w[j] - h[j])
+    if len(w) % 2:
+        j = half + half
+        linear += w[j] * x[j]
+        distance += (w[j] - h[j]) * (w[j] - h[j])
+    return linear + linear_rest, distance + distance_rest
 
 
 @inlined
@@ -155,12 +181,7 @@ def _adapt(
             predictions[k + delay] = _output((w, saturates), _row(values, starts[k + delay], offsets, room)[0])
         x = _row(values, starts[k], offsets, room)[0]
         if len(truth):
-            h = truth[min(k - first, len(truth) - 1)]
-            linear = deviation = like(x[0], 0.0)
-            for i in range(len(w)):  # in one loop, neither sum waits for the other
-                linear += w[i] * x[i]
-                deviation += (w[i] - h[i]) * (w[i] - h[i])
-            deviations[k] = deviation
+            linear, deviations[k] = _dot_and_distance(w, x, truth[min(k - first, len(truth) - 1)])
         else:
             linear = dot(w, x)
         prediction = tanh(linear) if saturates else linear
