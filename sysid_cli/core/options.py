@@ -41,6 +41,11 @@ class Options(BaseModel):
         return {name: plain(getattr(self, name)) for name in type(self).model_fields}
 
 
+def as_list(given: Any) -> Any:
+    """Lets a single name or number stand for a list of one."""
+    return [given] if isinstance(given, str | int) else given
+
+
 class Kind(Options):
     """One of a family of alternatives, which YAML picks by name: `{kind: ar1, pole: 0.8}`, or `white`.
 

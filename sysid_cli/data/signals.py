@@ -10,7 +10,7 @@ from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_
 
 from sysid_cli.core.compilation import kernel
 from sysid_cli.core.errors import InputError, OptionError
-from sysid_cli.core.options import Kind, Options, config_folder
+from sysid_cli.core.options import Kind, Options, as_list, config_folder
 from sysid_cli.core.record import Array
 from sysid_cli.data.filtering import Colour
 from sysid_cli.data.randomness import standard_normal
@@ -104,10 +104,7 @@ class File(Signal):
     _recorded: _Recorded = PrivateAttr()
     _input: int = PrivateAttr(default=0)
 
-    @field_validator("column", mode="before")
-    @classmethod
-    def _from_one(cls, given: Any) -> Any:
-        return [given] if isinstance(given, str | int) else given
+    _lists = field_validator("column", mode="before")(as_list)
 
     @model_validator(mode="after")
     def _load(self, info: ValidationInfo) -> Self:

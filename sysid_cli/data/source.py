@@ -12,7 +12,7 @@ from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_
 
 from sysid_cli.core.errors import InputError, OptionError, suggest
 from sysid_cli.core.lags import Regressors
-from sysid_cli.core.options import config_folder
+from sysid_cli.core.options import as_list, config_folder
 from sysid_cli.core.record import Record
 from sysid_cli.data.datasets import DATASETS
 from sysid_cli.data.downloads import file_digest
@@ -41,10 +41,7 @@ class Data(ReadOptions):
     # Read when the config is, and pickled with it, since a worker may have no access to the file.
     _loaded: Loaded = PrivateAttr()
 
-    @field_validator("file", "y", "u", mode="before")
-    @classmethod
-    def _from_one(cls, given: Any) -> Any:
-        return [given] if isinstance(given, str | int) else given
+    _lists = field_validator("file", "y", "u", mode="before")(as_list)
 
     @model_validator(mode="after")
     def _load(self, info: ValidationInfo) -> Self:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, field_validator
 
 from sysid_cli.core.errors import OptionError, suggest
-from sysid_cli.core.options import Options
+from sysid_cli.core.options import Options, as_list
 from sysid_cli.results.naming import as_text
 
 
@@ -59,10 +59,7 @@ class Figures(Options):
     bands: bool = Field(default=True, description="Shade each curve's 95% interval.")
     inset: Inset | None = Field(default=None, description="A magnified part: {x_limits, y_limits, box}.")
 
-    @field_validator("formats", "identifiers", "columns", "curves", mode="before")
-    @classmethod
-    def _from_one(cls, given: Any) -> Any:
-        return [given] if isinstance(given, str) else given
+    _lists = field_validator("formats", "identifiers", "columns", "curves", mode="before")(as_list)
 
     def check(self, labels: Collection[str], metrics: Collection[str], points: list[dict[str, Any]]) -> None:
         """Refuses names that the experiment lacks. `points` holds the swept values of each."""
