@@ -23,7 +23,7 @@ def _distinct(lags: list[int]) -> list[int]:
     return lags
 
 
-def _with_ranges(given: Any) -> Any:
+def with_ranges(given: Any) -> Any:
     """Spells out each range `A:B` or `A:B:STEP`, alone or in a list. B is excluded, as in Python."""
     if not isinstance(given, str | list):
         return given
@@ -41,9 +41,7 @@ def _with_ranges(given: Any) -> Any:
     return lags
 
 
-Lags = Annotated[
-    list[Annotated[int, Field(ge=0, le=MAX_LAG)]], BeforeValidator(_with_ranges), AfterValidator(_distinct)
-]
+Lags = Annotated[list[Annotated[int, Field(ge=0, le=MAX_LAG)]], BeforeValidator(with_ranges), AfterValidator(_distinct)]
 
 
 class Column(NamedTuple):

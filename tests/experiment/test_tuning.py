@@ -5,6 +5,7 @@ import pytest
 from support import SMALL, finish, run
 
 from sysid_cli.core.errors import InputError
+from sysid_cli.experiment.config.plan import load_plan
 from sysid_cli.experiment.config.tune import Range
 from sysid_cli.results.naming import edge_notes
 
@@ -47,6 +48,34 @@ def test_a_choice_on_an_edge_is_reported_unless_nothing_lies_beyond(tmp_path, of
     manifest, cell = tuned(tmp_path, f"{{kind: rs_rls, tune: {{forgetting: {offered}}}}}")
     assert (cell["tuned"], cell["edges"]) == ({"forgetting": chosen}, edges)
     assert [note.split(",")[0] for note in edge_notes(manifest)] == ["A chose forgetting 0.9"] * len(edges)
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "offered", "on_edge"),
+    [
+        ("mlp", "hidden", "[[3], [8], [5]]", [True, True, False]),
+        ("mlp", "hidden", "[[1], [4], [4, 4]]", [False, False, True]),  # no layer can be smaller
+        ("mlp", "hidden", "[[8], [4, 4]]", [False, False]),  # neither is the greater
+        ("rls", "regressors", "[{u: [0]}, {u: '0:4'}, {u: [0, '1:9']}]", [False, False, True]),
+        ("rls", "regressors", "[{y: [1, 2], u: [1]}, {y: [1, 2], u: [1, 2]}]", [False, True]),
+        ("rls", "regressors.u", "['0:2', '0:4', '0:8']", [True, False, True]),
+        ("rls", "basis", "[{kind: polynomial, degree: 1}, {kind: polynomial, degree: 2}, rbf]", [False, True, False]),
+        ("rls", "kind", "[rls, rs_rls]", [False, False]),
+        ("rls", "restart", "[false, true]", [False, False]),
+    ],
+)
+def test_lists_of_lags_layers_and_blocks_have_edges_too(tmp_path, kind, key, offered, on_edge):
+    (config := tmp_path / "edges.yaml").write_text(
+        f"plant: sigmoid_fir\nevaluate: holdout\nidentifiers: {{A: {{kind: {kind}, tune: {{{key}: {offered}}}}}}}"
+    )
+    grid = load_plan(config).points[0].grids["A"]
+    assert [grid.is_on_edge(setting, key) for setting in grid.first] == on_edge
+
+
+def test_too_few_lags_are_reported_as_an_edge(tmp_path):
+    manifest, cell = tuned(tmp_path, "{kind: rs_rls, tune: {regressors.u: ['0:1', '0:2']}}")
+    assert cell["edges"] == ["regressors.u"]
+    assert edge_notes(manifest)[0].startswith("A chose regressors.u 0:2, on the edge")
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.options import Options
 from sysid_cli.experiment.config.document import Document
+from sysid_cli.experiment.config.edges import beyond_edge, spelt_out
 from sysid_cli.experiment.config.edits import edited
 from sysid_cli.experiment.config.method import Method
 from sysid_cli.experiment.config.yaml_text import Key
@@ -130,16 +131,12 @@ class TuningGrid:
         ]
         return [self._setting(place) for place in places]
 
-    def edges(self, setting: Setting) -> list[str]:
-        """The options at the least or greatest number offered, unless the option allows nothing beyond it."""
-        found = []
-        for key, value in setting.tuned.items():
-            numbers = {each for each in self.axes[key].values if type(each) in (int, float)}
-            if type(value) in (int, float) and len(numbers) > 1 and value in (min(numbers), max(numbers)):
-                way = 1 if value == max(numbers) else -1
-                beyond = math.nextafter(value, way * math.inf), value + way
-                found += [key] * any(self._accepts(setting.tuned | {key: each}) for each in beyond)
-        return found
+    def is_on_edge(self, setting: Setting, key: str) -> bool:
+        """Whether this option has the least or greatest value offered, and allows one beyond it."""
+        chosen, offered = setting.tuned[key], self.axes[key].values
+        if key.partition(".")[0] == "regressors":
+            chosen, offered = spelt_out(chosen), [spelt_out(each) for each in offered]
+        return any(self._accepts(setting.tuned | {key: each}) for each in beyond_edge(chosen, offered))
 
     def _setting(self, place: Place) -> Setting:
         indices = dict(zip(self.axes, place, strict=True))

@@ -60,12 +60,12 @@ class Search:
             self.refinement += not self.pending
 
     def choice(self) -> TuningResult:
-        return TuningResult(self.point, self.label, self.best, list(self.scores.values()), self.grid.edges(self.best))
+        edges = [key for key in self.best.tuned if self.grid.is_on_edge(self.best, key)]
+        return TuningResult(self.point, self.label, self.best, list(self.scores.values()), edges)
 
     def _rank(self, setting: Setting, score: CandidateScore) -> tuple[float, float]:
         """The best lost the fewest runs and, among those, has the lowest mean."""
-        ranges = {key for key, axis in self.grid.axes.items() if axis.is_range}
-        ends = len(ranges.intersection(self.grid.edges(setting))) if ranges else 0
+        ends = sum(self.grid.is_on_edge(setting, key) for key, axis in self.grid.axes.items() if axis.is_range)
         mean = score.mean or 0.0
         return score.lost, mean + EDGE_GAIN * ends * abs(mean)
 
