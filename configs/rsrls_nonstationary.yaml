@@ -15,16 +15,16 @@ identifiers:  # assumed: the excerpt gives no settings, so every method is tuned
   Exact NL-RLS: {kind: inverse_rls, tune: *rls}  # inverts the tanh: the reading that fits the excerpt
   Linearised NL-RLS: {kind: nl_rls, tune: *rls}  # expands the tanh: the other reading
   Iterated RLS: {kind: iterated_rls, tune: *rls}  # ours
-  Linear RLS: {kind: rls, tune: *rls}
   LMS: {kind: lms, output: tanh, tune: {step: {low: 0.001, high: 2}}}
   NLMS:
     kind: nlms
     output: tanh
     tune: &normalised {step: {low: 0.01, high: 100}, regularization: {low: 1e-3, high: 1000}}
   APA 10: {kind: apa, output: tanh, order: 10, tune: *normalised}  # as many samples at once as there are taps
+  Linear RLS: {kind: rls, tune: *rls}
   APA 4: {kind: apa, output: tanh, order: 4, tune: *normalised}
 figures:  # to see every filter: sysid plot DIR --set figures.identifiers=[]
-  identifiers: [RS-RLS, Linearised NL-RLS, Exact NL-RLS, APA 10, Linear RLS]
+  identifiers: [RS-RLS, Exact NL-RLS, Linearised NL-RLS, APA 10, Linear RLS]
   x_limits: [0, 600]
   bands: false
   height_in: 3.6

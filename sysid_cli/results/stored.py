@@ -50,6 +50,11 @@ class Results:
         return list(dict.fromkeys(cell["identifier"] for cell in self.manifest["cells"]))
 
     @cached_property
+    def style_order(self) -> list[str]:
+        """An identifier's place here sets its colour and dashes. It is the same in every view."""
+        return self.labels
+
+    @cached_property
     def metrics(self) -> set[str]:
         """Those that have a value in some trial."""
         return {name for cell in self.manifest["cells"] for name in cell["means"]}
@@ -75,6 +80,7 @@ class Results:
             cells.sort(key=lambda cell: (cell["point"], chosen.index(cell["identifier"])))
         view.manifest = self.manifest | {"cells": [cell | {"identifier": names[cell["identifier"]]} for cell in cells]}
         view.figures, view.labels = figures, list(names.values())
+        view.style_order = [names.get(label, "") for label in self.style_order]
         view._stored_labels = {name: label for label, name in names.items()}
         vars(view).pop("metrics", None)
         return view

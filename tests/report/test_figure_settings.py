@@ -56,6 +56,20 @@ def test_lines_are_the_chosen_curves_within_their_limits(tmp_path):
     assert all(len(set(line.get_color()[1:])) == 1 for line in panel.lines)
 
 
+def test_an_identifier_keeps_its_look_whichever_others_are_shown(tmp_path):
+    results = run(tmp_path, SMALL)
+
+    def look_of(label, **chosen):
+        with figure_style(settings := Figures(curves="emse", **chosen)):
+            [[panel]] = [each.figure.axes for each in learning_curves.make(results.shown_as(settings))]
+        [line] = [line for line in panel.lines if line.get_label() == label]
+        return line.get_color(), line.get_linestyle()
+
+    assert look_of("NLMS") != look_of("RS")
+    assert look_of("NLMS") == look_of("NLMS", identifiers=["NLMS", "RS"])
+    assert look_of("NLMS") == look_of("RS", identifiers="NLMS", labels={"NLMS": "RS", "RS": "Other"})
+
+
 @pytest.mark.parametrize(
     ("setting", "cause"),
     [

@@ -25,7 +25,7 @@ def make(results: Results) -> Iterator[ReportFigure]:
             if not whole:
                 continue
             counts, mean, low, high = np.array(whole, float).T
-            style = line_style(results.labels, label, marker=marker(results.labels, label))
+            style = line_style(results.style_order, label, marker=marker(results.style_order, label))
             panel.plot(counts, mean, markevery=-(-len(counts) // MARKERS), **style)
             if results.figures.bands:
                 panel.fill_between(counts, low, high, color=style["color"], alpha=0.18, linewidth=0)

@@ -26,7 +26,7 @@ def make(results: Results) -> Iterator[ReportFigure]:
     circle = 2 * np.array([np.cos(angles), np.sin(angles)])
     for panel, label in zip(axes, labels, strict=True):
         clusters, points = (results.rows(name, point, label) for name in ("clusters", "cluster_points"))
-        colour = line_style(results.labels, label)["color"]
+        colour = line_style(results.style_order, label)["color"]
         panel.plot(points["x"], points["y"], ".", color="#bbbbbb", markersize=1.5, rasterized=True)
         for x, y, xx, xy, yy in clusters[["x", "y", "xx", "xy", "yy"]].to_numpy():
             variances, directions = np.linalg.eigh([[xx, xy], [xy, yy]])

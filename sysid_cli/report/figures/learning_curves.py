@@ -140,7 +140,7 @@ def _draw(
         curve = curve[curve["step"].between(limits[0], limits[1])] if limits else curve
         if curve[name].isna().all():
             continue
-        runs, style = int(curve["runs"].iloc[0]), line_style(results.labels, label)
+        runs, style = int(curve["runs"].iloc[0]), line_style(results.style_order, label)
         if runs < point["runs"]:
             style["label"] += f" ({runs} of {point['runs']} runs)"
         stored = curve["step"].to_numpy()
@@ -159,7 +159,7 @@ def _draw(
             count = MARKERS // 2 if is_inset else MARKERS
             shares = (np.arange(count) + (index + 0.5) / len(results.labels)) / count
             places = np.searchsorted(steps, steps[0] + shares * np.ptp(steps)).tolist()
-            style |= {"marker": marker(results.labels, label), "markevery": places, "markerfacecolor": "white"}
+            style |= {"marker": marker(results.style_order, label), "markevery": places, "markerfacecolor": "white"}
         # The first identifier is usually the one in question, so it lies on top.
         panel.plot(steps, _decibels(mean), **style, zorder=2.9 - index / len(results.labels) / 2)
         if settings.bands and runs > 1 and not point["single_record"]:

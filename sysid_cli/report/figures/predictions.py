@@ -77,7 +77,7 @@ def _draw(top: Axes, bottom: Axes, results: Results, point: dict[str, Any], part
             low, high = rows["measured"].min(), rows["measured"].max()
             span = high - low or 1.0
         shown = max(shown, len(rows))
-        style = line_style(results.labels, label, linewidth=0.9)
+        style = line_style(results.style_order, label, linewidth=0.9)
         top.plot(rows["step"], rows[way], **style)
         bottom.plot(rows["step"], rows["measured"] - rows[way], **style)
     if shown:

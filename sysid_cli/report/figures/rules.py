@@ -23,7 +23,7 @@ def make(results: Results) -> Iterator[ReportFigure]:
     figure, axes = grid(3, 1, 1.6, sharex=True)
     rules, centres, widths = axes[:, 0]
     for label, rows in histories.items():
-        style, by_step = line_style(results.labels, label, drawstyle="steps-post"), rows.groupby("step")
+        style, by_step = line_style(results.style_order, label, drawstyle="steps-post"), rows.groupby("step")
         rules.plot(by_step.size(), **style)
         if rows["width"].notna().any():
             width = by_step["width"].agg(["min", "median", "max"])

@@ -27,7 +27,7 @@ def make(results: Results) -> Iterator[ReportFigure]:
             by_run = rows.pivot(index="state", columns="run", values="value")[: order + BEYOND]
             by_run = by_run[by_run.notna().mean(axis=1) >= 0.5]
             (low, median, high), states = np.nanquantile(by_run, [0.1, 0.5, 0.9], axis=1), by_run.index
-            style = line_style(results.labels, label)
+            style = line_style(results.style_order, label)
             panel.plot(states, median, marker="o", markerfacecolor="white", **style)
             panel.plot(states[:order], median[:order], "o", color=style["color"])
             panel.fill_between(states, low, high, color=style["color"], alpha=0.18, linewidth=0)

@@ -43,10 +43,10 @@ def _draw(panel: Axes, results: Results, point: dict[str, Any], metric: str) -> 
             continue
         errors = paths.pivot(index="size", columns="run", values=metric).dropna()
         sizes, (mean, low, high, _) = errors.index.to_numpy(), np.array([*map(mean_of, errors.to_numpy())]).T
-        style, chosen = line_style(results.labels, label), estimate(results, point, label, "size").value
+        style, chosen = line_style(results.style_order, label), estimate(results, point, label, "size").value
         panel.plot(sizes, mean, **style)
         panel.fill_between(sizes, low, high, color=style["color"], alpha=0.2, linewidth=0)
-        panel.plot(chosen, np.interp(chosen, sizes, mean), marker(results.labels, label), color=style["color"])
+        panel.plot(chosen, np.interp(chosen, sizes, mean), marker(results.style_order, label), color=style["color"])
         lowest.append(mean.min())
         at_half.append(np.interp(chosen / 2, sizes, mean))
     if floor := noise_floor(results, point):

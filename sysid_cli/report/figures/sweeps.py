@@ -68,7 +68,7 @@ def _draw(panel: Axes, results: Results, points: list[dict[str, Any]], key: str,
             continue
         if in_decibels(metric):
             mean, low, high = (10 * np.log10(np.where(each > 0, each, np.nan)) for each in (mean, low, high))
-        style = line_style(results.labels, label, marker=marker(results.labels, label))
+        style = line_style(results.style_order, label, marker=marker(results.style_order, label))
         if not numeric:
             style["linestyle"] = "none"
         else:

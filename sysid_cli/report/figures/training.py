@@ -22,7 +22,7 @@ def make(results: Results) -> Iterator[ReportFigure]:
     for panel, point in zip(axes, points, strict=True):
         for label in results.labels:
             if len(rows := results.rows("training", point, label)):
-                _draw(panel, rows, line_style(results.labels, label))
+                _draw(panel, rows, line_style(results.style_order, label))
         panel.set(title=point_title(point["values"]), yscale="log")
         panel.set_xscale("symlog", linthresh=1, linscale=0.3)
         panel.xaxis.set_major_formatter("{x:g}")
