@@ -1,5 +1,6 @@
 """What many tests need."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -7,7 +8,9 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+from click.testing import CliRunner
 
+from sysid_cli.cli.main import cli
 from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import Regressors, regressions
 from sysid_cli.core.narx import Narx
@@ -47,10 +50,17 @@ def run(folder, text, *overrides, jobs=1):
 
 
 def sysid(*arguments, cwd, **environment):
-    """Runs the command as a user would."""
+    """Runs the command as a user would, in a process of its own."""
     command = [sys.executable, "-m", "sysid_cli", *map(str, arguments)]
     variables = os.environ | {name: str(value) for name, value in environment.items()}
     return subprocess.run(command, cwd=cwd, env=variables, capture_output=True, text=True, check=False)
+
+
+def invoke(*arguments, cwd):
+    """Like `sysid`, but in this process, which spares a second of imports. A traceback is raised."""
+    with contextlib.chdir(cwd):
+        done = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False, prog_name="sysid")
+    return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
 
 
 def plant_p(samples=1000, noise=0.01, seed=0, u=None):

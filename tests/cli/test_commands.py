@@ -4,7 +4,7 @@ import sys
 import pandas as pd
 import pytest
 from fitted import frame, sparse_model
-from support import SMALL, plant_p, sysid, write
+from support import SMALL, invoke, plant_p, sysid, write
 
 
 def imports_of(*arguments, cwd=None):
@@ -44,13 +44,13 @@ def test_a_dry_run_counts_trials_and_writes_nothing(tmp_path):
     ],
 )
 def test_bad_input_exits_with_2_and_no_traceback(tmp_path, arguments, expected):
-    done = sysid(*arguments, cwd=tmp_path)
+    done = invoke(*arguments, cwd=tmp_path)
     assert done.returncode == 2
     assert expected in done.stderr
     assert "Traceback" not in done.stderr
 
 
 def test_list_shows_kinds_and_their_options(tmp_path):
-    everything = sysid("list", cwd=tmp_path).stdout
+    everything = invoke("list", cwd=tmp_path).stdout
     assert all(name in everything for name in ("sigmoid_fir", "iterated_rls", "ar1", "rsrls_snr"))
-    assert "forgetting: 0.99" in sysid("list", "rs_rls", cwd=tmp_path).stdout
+    assert "forgetting: 0.99" in invoke("list", "rs_rls", cwd=tmp_path).stdout

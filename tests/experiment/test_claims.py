@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support import SMALL, run, sysid
+from support import SMALL, invoke, run
 
 from sysid_cli.results.estimates import mean_of, median_of, ratio_of_means
 from sysid_cli.results.verdicts import Finding, verdicts
@@ -30,9 +30,9 @@ def test_verdicts_and_the_exit_code(tmp_path):
 
     assert judge("lower: RS, than: [NLMS, Wild]", "of: RS, at_most: 0.01") == [True, True]
     assert not any(judge("lower: RS, than: Twin", "lower: RS, than: NLMS, by_db: 60", "of: Wild, at_most: 1e30"))
-    assert sysid("verify", "results", cwd=tmp_path).returncode == 1
+    assert invoke("verify", "results", cwd=tmp_path).returncode == 1
     assert judge("lower: NLMS, than: RS, reproduced: false") == [False]
-    done = sysid("verify", "results", cwd=tmp_path)
+    done = invoke("verify", "results", cwd=tmp_path)
     assert done.returncode == 0
     assert "refuted (marked as not reproduced)" in done.stdout
 

@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 import pytest
 from processes import PLUGIN, Cluster, assert_same, calls, started, wait_for
-from support import ROOT, SMALL, plant_p, sysid, write
+from support import ROOT, SMALL, invoke, plant_p, sysid, write
 
 from sysid_cli.experiment.config.plan import load_plan
 from sysid_cli.experiment.execution.dispatch import Dispatcher, missing_tasks
@@ -65,7 +65,7 @@ def test_two_workers_give_the_tables_of_one_process_even_if_one_is_killed(tmp_pa
     monkeypatch.chdir(tmp_path)
     write_measurements(tmp_path)
     configs = [write(tmp_path, MEASURED, "measured.yaml"), write(tmp_path, FAMILIES, "families.yaml")]
-    assert sysid("run", *configs, "-j", 1, "--out", "local", cwd=tmp_path).returncode == 0
+    assert invoke("run", *configs, "-j", 1, "--out", "local", cwd=tmp_path).returncode == 0
     workers = {name: cluster.worker(name) for name in ("first", "second")}
     for name in workers:
         (cluster.folder / name / "hold").touch()

@@ -1,7 +1,7 @@
 import textwrap
 
 import pytest
-from support import SMALL, sysid, write
+from support import SMALL, invoke, write
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.experiment.config.plan import load_plan
@@ -95,8 +95,8 @@ def test_a_config_whose_data_is_missing_can_be_skipped(tmp_path):
     """
     write(tmp_path, absent, "absent.py")
     configs = [write(tmp_path, BASE + "  A: ./absent.py", "needy.yaml"), write(tmp_path, BASE)]
-    assert sysid("run", *configs, "--dry-run", cwd=tmp_path).returncode == 2
-    done = sysid("run", *configs, "--dry-run", "--skip-missing-data", cwd=tmp_path)
+    assert invoke("run", *configs, "--dry-run", cwd=tmp_path).returncode == 2
+    done = invoke("run", *configs, "--dry-run", "--skip-missing-data", cwd=tmp_path)
     assert done.returncode == 0
     skipped, checked = done.stdout.splitlines()
     assert skipped.startswith(f"Skipped {configs[0]}") and skipped.endswith("the tanks are not here.")

@@ -11,7 +11,7 @@ import sys
 
 import pytest
 from processes import PLUGIN, assert_same
-from support import SMALL, finish, run, sysid, write
+from support import SMALL, finish, invoke, run, write
 
 import sysid_cli
 from sysid_cli.core.errors import InputError
@@ -83,7 +83,7 @@ def test_a_folder_that_is_not_ours_to_change_is_refused_untouched(tmp_path, name
 def test_force_and_a_changed_config_spare_a_users_files_and_leave_no_stale_figure(tmp_path):
     first = run(tmp_path, SMALL)
     folder, trials = first.folder, first.trials
-    assert sysid("plot", folder, cwd=tmp_path).returncode == 0
+    assert invoke("plot", folder, cwd=tmp_path).returncode == 0
     own = ["notes.txt", "mine.parquet", "pieces/mine.piece", "figures/mine.png", "tables/summary.tex"]
     for name in own:
         (folder / name).write_text("mine")
@@ -134,7 +134,7 @@ def test_results_follow_a_file_that_a_plug_ins_option_names(tmp_path, kind, name
 
 def test_two_configs_of_one_name_do_not_mix(tmp_path):
     configs = [write(tmp_path / "a", SMALL), write(tmp_path / "b", SMALL.replace("taps: 4", "taps: 3"))]
-    together = sysid("run", *configs, cwd=tmp_path)
+    together = invoke("run", *configs, cwd=tmp_path)
     assert (together.returncode, "would share a folder" in together.stderr) == (2, True)
     _, second = (run_plan(load_plan(config), tmp_path / "results", 1, progress=False) for config in configs)
     assert_same(second.earlier, run(tmp_path / "a", SMALL))

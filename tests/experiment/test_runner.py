@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from processes import PLUGIN, assert_same
-from support import SMALL, finish, run, sysid, write
+from support import SMALL, finish, invoke, run, sysid, write
 
 from sysid_cli.core.lags import regressions
 from sysid_cli.experiment.config.plan import load_plan
@@ -76,7 +76,7 @@ def test_long_curves_are_stored_in_bins(tmp_path):
 def test_failed_trials_are_shown_and_stored_beside_the_others(tmp_path):
     write(tmp_path, PLUGIN, "mine.py")
     config = write(tmp_path, SMALL + "      Bad: {kind: ./mine.py, fail: 1}")
-    done = sysid("run", config, "--set", "runs=2", cwd=tmp_path)
+    done = invoke("run", config, "--set", "runs=2", cwd=tmp_path)
     assert done.returncode == 1
     assert "Failed: Bad, 2 trials: RuntimeError: no luck" in done.stdout
     trials = Results(tmp_path / "results/trial").trials
@@ -138,7 +138,7 @@ def test_one_failure_at_many_points_is_one_line_and_a_log_gets_no_flood(tmp_path
 
 def test_what_a_trial_remarks_is_printed_with_its_count(tmp_path):
     config = write(tmp_path, "runs: 3\nplant: {kind: equation, equation: '2*y[k-1] + u[k]'}\nidentifiers: [nlms]")
-    done = sysid("run", config, cwd=tmp_path)
+    done = invoke("run", config, cwd=tmp_path)
     assert done.returncode == 0
     assert "Note: nlms, 3 trials: the plant itself blew up" in done.stdout
 

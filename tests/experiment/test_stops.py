@@ -11,7 +11,7 @@ from contextlib import suppress
 import psutil
 import pytest
 from processes import PLUGIN, assert_same, calls, is_gone, started, wait_for
-from support import SMALL, finish, run, sysid, write
+from support import SMALL, finish, invoke, run, sysid, write
 
 from sysid_cli.results.stored import Results
 
@@ -79,7 +79,7 @@ def test_an_unfinished_run_is_plotted_from_its_folder_alone_and_marked(tmp_path,
         wait_until_saved(tmp_path)
         for name in ("trial.yaml", "mine.py"):
             (tmp_path / name).unlink()
-        plotted = sysid("plot", "results", "--format", "svg", cwd=tmp_path)
+        plotted = invoke("plot", "results", "--format", "svg", cwd=tmp_path)
     assert plotted.returncode == 0, plotted.stderr
     partial = Results(folder / "unfinished")
     assert 40 < len(partial.trials) < 55
@@ -88,7 +88,7 @@ def test_an_unfinished_run_is_plotted_from_its_folder_alone_and_marked(tmp_path,
     assert warning in plotted.stdout
     for name in ("report.html", "tables/summary.md", "figures/mse.svg"):
         assert warning in (partial.folder / name).read_text("utf-8")
-    verified = sysid("verify", "results", cwd=tmp_path)
+    verified = invoke("verify", "results", cwd=tmp_path)
     assert (verified.returncode, "unfinished" in verified.stdout) == (1, True)
 
     write(tmp_path, PLUGIN, "mine.py")
@@ -175,6 +175,6 @@ def test_a_kill_at_any_moment_and_a_rerun_give_the_tables_of_a_clean_run(tmp_pat
         arguments = ("run", config, "-j", 2, "--out", number)
         with started("sysid_cli", *arguments, cwd=tmp_path) as process, suppress(subprocess.TimeoutExpired):
             process.wait(seconds * (number + rng.random()) / kills)
-        assert sysid(*arguments, cwd=tmp_path).returncode == 0
+        assert invoke(*arguments, cwd=tmp_path).returncode == 0
         assert_same(tmp_path / f"{number}/trial", tmp_path / "clean/trial")
         assert not list((tmp_path / str(number)).rglob("*.draft"))

@@ -12,7 +12,7 @@ import pytest
 from fitted import LINEAR, SPARSE, frame, median_model, member, sparse_model
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
-from support import coupled, plant_p, sysid
+from support import coupled, invoke, plant_p
 
 from sysid_cli import FittedModel, InputError
 from sysid_cli.core.record import Record
@@ -207,7 +207,7 @@ def test_chaos_is_not_taken_for_drift():
 def test_the_header_links_from_several_units_and_from_cpp(tmp_path, options):
     model = median_model(plant_p())
     model.save(tmp_path)
-    said = sysid("export", ".", "--to", "c", "--name", "rig", "--out", "rig.c", *options, cwd=tmp_path).stdout
+    said = invoke("export", ".", "--to", "c", "--name", "rig", "--out", "rig.c", *options, cwd=tmp_path).stdout
     (tmp_path / "start.c").write_text('#include "rig.h"\nvoid start(rig_state *state) { rig_reset(state); }\n')
     (tmp_path / "main.cpp").write_text(
         """#include <cstdio>
@@ -239,7 +239,7 @@ def test_the_header_links_from_several_units_and_from_cpp(tmp_path, options):
 def test_a_header_of_the_users_own_is_spared(tmp_path):
     sparse_model(plant_p()).save(tmp_path)
     (tmp_path / "rig.h").write_text("/* mine */")
-    assert "left as it is" in sysid("export", ".", "--to", "c", "--out", "rig.c", cwd=tmp_path).stdout
+    assert "left as it is" in invoke("export", ".", "--to", "c", "--out", "rig.c", cwd=tmp_path).stdout
     assert (tmp_path / "rig.h").read_text() == "/* mine */"
 
 
@@ -285,5 +285,6 @@ def test_a_model_without_code_is_refused(monkeypatch):
 def test_the_command_prints_the_code_and_spares_the_model(tmp_path):
     model = median_model(plant_p())
     model.save(tmp_path)
-    assert sysid("export", "model.json", "--to", "c", "--equation", cwd=tmp_path).stdout == model.readable().export("c")
-    assert sysid("export", ".", "--to", "c", "--out", "model.json", cwd=tmp_path).returncode == 2
+    printed = invoke("export", "model.json", "--to", "c", "--equation", cwd=tmp_path).stdout
+    assert printed == model.readable().export("c")
+    assert invoke("export", ".", "--to", "c", "--out", "model.json", cwd=tmp_path).returncode == 2

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
-from support import plant_p, sysid
+from support import invoke, plant_p, sysid
 
 from sysid_cli import InputError, fit, load
 
@@ -46,11 +46,11 @@ def test_a_file_gives_exactly_the_plants_terms_and_the_baselines(fitted):
 def test_the_saved_config_repeats_the_fit_and_another_model_is_set_aside(fitted):
     folder, _ = fitted
     first = (folder / "model.json").read_bytes()
-    assert sysid("fit", "fit.yaml", "-j", 1, cwd=folder).returncode == 0
+    assert invoke("fit", "fit.yaml", "-j", 1, cwd=folder).returncode == 0
     assert (folder / "model.json").read_bytes() == first
     assert not (folder / "earlier").exists()
 
-    done = sysid("fit", "fit.yaml", "--rows", "0:100", "--horizon", 1, cwd=folder)
+    done = invoke("fit", "fit.yaml", "--rows", "0:100", "--horizon", 1, cwd=folder)
     assert re.search(r"now in earlier.1", done.stdout)
     assert (folder / "earlier/1/model.json").read_bytes() == first != (folder / "model.json").read_bytes()
     assert '"../../../../rig.csv"' in (folder / "earlier/1/fit.yaml").read_text()

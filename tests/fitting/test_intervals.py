@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from fitted import LINEAR, frame, median_model, member
 from numpy.testing import assert_allclose, assert_array_equal
-from support import ROOT, coupled, plant_p, sysid
+from support import ROOT, coupled, invoke, plant_p
 
 from sysid_cli import FittedModel, InputError, load
 from sysid_cli.core.record import Record
@@ -168,7 +168,7 @@ def test_the_command_writes_bounds_a_table_and_a_figure(tmp_path):
     linear(first_order(0.9, 300)).save(tmp_path)
     frame(first_order(0.9, 100, 1)).rename(columns={"y": r"$\bad{$"}).to_csv(tmp_path / "new.csv", index=False)
     options = ["-y", 2, "--horizon", 3, "--interval", 0.9, "--calibrate", "new.csv", "--plot", "figures/band.svg"]
-    done = sysid("predict", ".", "new.csv", *options, cwd=tmp_path)
+    done = invoke("predict", ".", "new.csv", *options, cwd=tmp_path)
     assert all(words in done.stdout for words in (", fit ", "The 90% interval holds", "Lead  Rows")), done.stderr
     assert list(pd.read_csv(tmp_path / "predictions.csv"))[-3:] == ["prediction", "lower", "upper"]
     assert "90% interval" in (tmp_path / "figures/band.svg").read_text()

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
-from support import plant_p, sysid
+from support import invoke, plant_p
 
 from sysid_cli import InputError, fit, load
 
@@ -23,7 +23,7 @@ def test_a_family_keeps_a_better_model_out():
 def test_given_options_are_fixed(tmp_path):
     DATA.to_csv(tmp_path / "rig.csv", index=False)
     (tmp_path / "two.yaml").write_text("kind: frols\nterms: 2\n")
-    done = sysid("fit", "rig.csv", "-u", "u", "-y", "y", "--model", "two.yaml", "--effort", "quick", cwd=tmp_path)
+    done = invoke("fit", "rig.csv", "-u", "u", "-y", "y", "--model", "two.yaml", "--effort", "quick", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     [member] = load(tmp_path / "results/rig_fit").members
     assert (member.identifier.kind(), member.identifier.terms) == ("frols", 2)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from support import sysid
+from support import invoke
 
 from sysid_cli import InputError, fit, load
 
@@ -34,7 +34,7 @@ def test_the_command_shows_estimates_and_what_cannot_be_separated(tmp_path):
     block["parameters"] = {"tau": 10, "gain": 1, "mass": 1, "room": 10}
     (tmp_path / "own.yaml").write_text(yaml.safe_dump(block, sort_keys=False))
     options = ["-u", "heater", "-y", "y", "--model", "own.yaml", "--effort", "quick", "-j", "1", "--out", "out"]
-    shown = sysid("fit", "rig.csv", *options, cwd=tmp_path).stdout
+    shown = invoke("fit", "rig.csv", *options, cwd=tmp_path).stdout
     for text in (shown, (tmp_path / "out/report.html").read_text("utf-8")):
         assert "The data cannot separate gain and mass: fix 1 of them." in text
         assert "d(t)/dt = (room - t)/tau" in text

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from fitted import LINEAR, frame, median_model, member, sparse_model
 from numpy.testing import assert_allclose, assert_array_equal
-from support import plant_p, sysid
+from support import invoke, plant_p
 
 from sysid_cli import Diverged, ExtrapolationWarning, FittedModel, InputError
 from sysid_cli.core.record import Record
@@ -156,11 +156,11 @@ def test_the_command_writes_a_row_for_each_row_and_scores_the_measured_ones(tmp_
     table = frame(NEW).rename(columns={"u": "pump"})
     table.loc[120:, "y"] = np.nan
     table.to_csv(tmp_path / "new.csv", index=False)
-    done = sysid("predict", ".", "new.csv", "-u", "pump", "--init", 20, cwd=tmp_path)
+    done = invoke("predict", ".", "new.csv", "-u", "pump", "--init", 20, cwd=tmp_path)
     assert "over 100 measured rows" in done.stdout, done.stderr
     assert (tmp_path / "predictions.csv").read_text().startswith("row,pump,y,prediction\n")
     written = pd.read_csv(tmp_path / "predictions.csv")["prediction"]
     assert_allclose(written, np.where(np.arange(200) < 20, np.nan, NEW.y[:, 0]), atol=1e-9)
-    refused = sysid("predict", ".", "new.csv", "--out", "./new.csv", cwd=tmp_path)
+    refused = invoke("predict", ".", "new.csv", "--out", "./new.csv", cwd=tmp_path)
     assert refused.returncode == 2
     assert "pump" in (tmp_path / "new.csv").read_text()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from fitted import frame, sparse_model
 from numpy.testing import assert_array_equal
-from support import plant_p, sysid
+from support import invoke, plant_p
 
 from sysid_cli import InputError, fit
 from sysid_cli.data.measured import read_record
@@ -53,19 +53,19 @@ def test_predict_reads_the_headerless_file_that_was_fitted(tmp_path, capsys):
     said += "Left out row 51: 'y' is '-7'."
     assert said in capsys.readouterr().out
     model.save(tmp_path)
-    assert said in sysid("predict", tmp_path, file, cwd=tmp_path).stdout
+    assert said in invoke("predict", tmp_path, file, cwd=tmp_path).stdout
     assert model.evaluate(file).rmse < 0.1
 
 
 def test_an_experiment_says_what_it_left_out(tmp_path):
     TABLE.assign(y=TABLE["y"].mask(TABLE.index == 9, -999)).to_csv(tmp_path / "log.csv", index=False)
     (tmp_path / "a.yaml").write_text("data: {file: log.csv, y: y, u: u}\nidentifiers: [nlms]")
-    assert "Left out row 11: 'y' is '-999'." in sysid("run", "a.yaml", "-j", 1, cwd=tmp_path).stdout
+    assert "Left out row 11: 'y' is '-999'." in invoke("run", "a.yaml", "-j", 1, cwd=tmp_path).stdout
 
 
 @pytest.mark.parametrize("twice", [["-y", "a", "--time", "b", "--time", "c"], ["-y", "a", "--seed=1", "--seed", "2"]])
 def test_an_option_with_one_value_cannot_be_given_twice(tmp_path, twice):
-    result = sysid("fit", "log.csv", *twice, cwd=tmp_path)
+    result = invoke("fit", "log.csv", *twice, cwd=tmp_path)
     assert (result.returncode, "more than once" in result.stderr) == (2, True)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from support import coupled, run, sysid
+from support import coupled, invoke, run
 
 import sysid_cli
 
@@ -22,7 +22,7 @@ def fitted(tmp_path_factory):
     table[["a", "b"]] += NOISE * np.random.default_rng(5).standard_normal((1200, 2))
     table[:800].to_csv(folder / "log.csv", index=False)
     table[800:].to_csv(folder / "new.csv", index=False)
-    done = sysid("fit", "log.csv", *"-u u -u v -y a -y b --effort quick --out model".split(), cwd=folder)  # noqa: SIM905
+    done = invoke("fit", "log.csv", *"-u u -u v -y a -y b --effort quick --out model".split(), cwd=folder)  # noqa: SIM905
     assert done.returncode == 0, done.stderr
     return folder, sysid_cli.load(folder / "model"), pd.read_csv(folder / "new.csv")
 
@@ -30,7 +30,7 @@ def fitted(tmp_path_factory):
 def test_the_free_run_is_within_the_noise_on_both_outputs(fitted):
     folder, model, new = fitted
     assert (model.evaluate(new).rmse < 1.15 * NOISE).all()
-    assert "b: RMSE" in sysid("predict", "model", "new.csv", cwd=folder).stdout
+    assert "b: RMSE" in invoke("predict", "model", "new.csv", cwd=folder).stdout
     written = pd.read_csv(folder / "predictions.csv")
     assert_allclose(written[["prediction_a", "prediction_b"]], model.simulate(new))
     assert [line.partition("[")[0] for line in model.export("text").splitlines()] == ["a", "b"]

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 
 import pytest
-from support import SMALL, run, sysid
+from support import SMALL, invoke, run
 
 BROWSER = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 QUIET = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
@@ -27,7 +27,7 @@ onload = () => document.body.textContent = JSON.stringify(frames.map(frame => {{
 @pytest.mark.skipif(BROWSER is None, reason="needs Chromium or Chrome")
 def test_the_report_fits_the_window_shows_its_figures_and_runs_no_label(tmp_path):
     results = run(tmp_path, SMALL + f'      "{LABEL}": rls', "sweep={noise.snr_db: [20, 30]}")
-    assert sysid("plot", "results", cwd=tmp_path).returncode == 0
+    assert invoke("plot", "results", cwd=tmp_path).returncode == 0
     harness = tmp_path / "harness.html"
     harness.write_text(HARNESS.format(page=html.escape((results.folder / "report.html").read_text("utf-8"))), "utf-8")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from support import SMALL, finish, run, sysid
+from support import SMALL, finish, invoke, run
 
 from sysid_cli import InputError
 from sysid_cli.report.drawing import figure_style
@@ -27,7 +27,7 @@ PAPER = """
 def test_a_config_alone_gives_a_pdf_and_a_table_for_a_paper_and_plot_can_override_it(tmp_path):
     results = run(tmp_path, SMALL + PAPER)
     for arguments, points in (([], 252), (["--set", "figures.width_in=5"], 360)):
-        assert sysid("plot", results.folder, *arguments, cwd=tmp_path).returncode == 0
+        assert invoke("plot", results.folder, *arguments, cwd=tmp_path).returncode == 0
         [pdf] = results.folder.glob("figures/*.pdf")
         assert (pdf.name, re.findall(rb"/MediaBox \[ 0 0 (\d+) ", pdf.read_bytes())) == ("emse.pdf", [b"%d" % points])
     table, means = (
@@ -37,7 +37,7 @@ def test_a_config_alone_gives_a_pdf_and_a_table_for_a_paper_and_plot_can_overrid
     assert table["identifier"].tolist() == ["NLMS", "$Ours$"]
     np.testing.assert_allclose(table["steady_nmsd"], means.mean()[["NLMS", "RS"]])
     assert r"{@{}lr@{}}" in (results.folder / "tables/summary.tex").read_text()
-    refused = sysid("plot", results.folder, "--set", "figures.identifiers=[NLM]", cwd=tmp_path)
+    refused = invoke("plot", results.folder, "--set", "figures.identifiers=[NLM]", cwd=tmp_path)
     assert (refused.returncode, "Did you mean 'NLMS'" in refused.stderr) == (2, True)
     assert finish(tmp_path, SMALL + PAPER, "figures.font_size=7").computed == 0
 

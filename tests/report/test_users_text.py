@@ -6,7 +6,7 @@ import re
 from html.parser import HTMLParser
 
 import pytest
-from support import sysid, write
+from support import invoke, sysid, write
 
 from sysid_cli.results.stored import Results
 
@@ -40,7 +40,7 @@ def folder(tmp_path_factory):
         "sweep": {"case": [{"name": "<script>$"}, {"name": "@a_b$"}], "identifiers.../x.step": [0.1, 0.2]},
         "claims": [{"says": "<script>", "metric": "ndei", "lower": "<script>", "than": "50%"}],
     }
-    assert sysid("run", write(home, json.dumps(config), f"{NAME}.yaml"), cwd=home).returncode == 0
+    assert invoke("run", write(home, json.dumps(config), f"{NAME}.yaml"), cwd=home).returncode == 0
     write(home, "svg.fonttype: none", "matplotlibrc")  # so that the text of a figure can be read back
     done = sysid("plot", "results", "--format", "svg", cwd=home)
     assert (done.returncode, done.stderr) == (0, "")

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import sysid
+from support import invoke, sysid
 
 from sysid_cli.results.format import FORMAT_VERSION
 from sysid_cli.results.stored import Results
@@ -29,7 +29,7 @@ def test_format_1_opens_whole():
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_every_format_is_plotted_and_verified(tmp_path, version):
     folder = shutil.copytree(STORED / f"format_{version}", tmp_path / "old")
-    plotted, verified = (sysid(command, folder, cwd=tmp_path) for command in ("plot", "verify"))
+    plotted, verified = sysid("plot", folder, cwd=tmp_path), invoke("verify", folder, cwd=tmp_path)
     assert (plotted.returncode, plotted.stderr) == (0, "")
     page = (folder / "report.html").read_text("utf-8")
     assert all(label in page for label in Results(folder).labels)
