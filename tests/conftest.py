@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 
 from hypothesis import settings
 
@@ -9,6 +10,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(200_000, 20, 20)
 # Or each process that a test starts would compile our source again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# A shell's background job ignores SIGINT, and so would every process that a test starts. A handler is not inherited.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 os.environ["SYSID_OFFLINE"] = "1"  # no test downloads a public record
 
