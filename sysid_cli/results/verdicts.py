@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sysid_cli.core.record import Array
 from sysid_cli.results.claims import Claim
 from sysid_cli.results.estimates import Estimate, estimate, mean_of, median_of, per_run, ratio_of_means
 from sysid_cli.results.naming import SAMPLES_TO_FLOOR, decibels, format_metric, in_decibels, in_words, metric_title
@@ -33,11 +34,17 @@ class Check(NamedTuple):
 
     finding: Finding
     evidence: str
-    value: float  # the metric over the rival's, or for a bound the metric itself
+    value: float  # the metric over the rival's, or less it if it can be negative; for a bound, the metric itself
 
     @property
     def holds(self) -> bool:
         return self.finding is Finding.HOLDS
+
+
+class Comparison(NamedTuple):
+    found: Estimate
+    limit: float  # the claim says that `found` is below it
+    words: str  # to stand before "that of the rival"
 
 
 class Verdict(NamedTuple):
@@ -99,28 +106,45 @@ def _compare_curves(results: Results, point: dict[str, Any], claim: Claim, rival
 
 def _compare_runs(results: Results, point: dict[str, Any], claim: Claim, rival: str) -> Check:
     """Run by run, since both identifiers saw the same data in each."""
-    label, metric, limit = str(claim.lower), claim.metric, claim.largest_ratio()
+    label, metric = str(claim.lower), claim.metric
     first, second = (per_run(results, point, each, metric) for each in (label, rival))
     both = np.isfinite(first) & np.isfinite(second)
+    # A ratio of negative numbers does not say which is the lower.
+    is_signed = (first[both] < 0).any() or (second[both] < 0).any()
+    found, limit, words = (_by_difference if is_signed else _by_ratio)(first[both], second[both], claim)
+    if found.runs:
+        what = f"{claim.statistic} {metric_title(metric)}"
+        evidence = f"the {what} of {label} is {words} that of {rival}, {_runs(found)}"
+    else:
+        evidence = f"no run gives the {metric_title(metric)} of both {label} and {rival}"
+    we_lost, they_lost = int(np.isnan(first).sum()), int(np.isnan(second).sum())
+    if we_lost or they_lost:
+        evidence += f"; runs without a value: {we_lost} of {label} and {they_lost} of {rival}"
+    # Nothing is shown by the runs that both survive if the side that they favour survives fewer.
+    holds = found.high < limit and we_lost <= they_lost
+    refuted = (found.low >= limit and we_lost >= they_lost) or we_lost == len(first) > they_lost
+    return Check(_finding(holds, refuted), evidence, found.value)
+
+
+def _by_ratio(first: Array, second: Array, claim: Claim) -> Comparison:
     if claim.statistic == "median":
         with np.errstate(all="ignore"):
-            ratio = median_of(np.where(first == second, 1.0, first / second)[both])
+            ratio = median_of(np.where(first == second, 1.0, first / second))
     else:
-        ratio = ratio_of_means(first[both], second[both])
-    if in_decibels(metric):
-        shown = _span(ratio, lambda value: f"{decibels(value):+.2f}", " dB") + " against"
+        ratio = ratio_of_means(first, second)
+    if in_decibels(claim.metric):
+        words = _span(ratio, lambda value: f"{decibels(value):+.2f}", " dB") + " against"
     else:
-        shown = _span(ratio, lambda value: f"{value:.3g}", "") + " times"
-    what = f"{claim.statistic} {metric_title(metric)}"
-    evidence = f"the {what} of {label} is {shown} that of {rival}, {_runs(ratio)}"
-    evidence = evidence if ratio.runs else f"no run gives the {metric_title(metric)} of both {label} and {rival}"
-    lost = [int(np.isnan(values).sum()) for values in (first, second)]
-    if any(lost):
-        evidence += f"; runs without a value: {lost[0]} of {label} and {lost[1]} of {rival}"
-    # Nothing is shown by the runs that both survive if the side that they favour survives fewer.
-    holds = ratio.high < limit and lost[0] <= lost[1]
-    refuted = (ratio.low >= limit and lost[0] >= lost[1]) or lost[0] == len(first) > lost[1]
-    return Check(_finding(holds, refuted), evidence, ratio.value)
+        words = _span(ratio, lambda value: f"{value:.3g}", "") + " times"
+    return Comparison(ratio, claim.largest_ratio(), words)
+
+
+def _by_difference(first: Array, second: Array, claim: Claim) -> Comparison:
+    multiple = claim.largest_ratio()
+    differences = first - multiple * second
+    difference = median_of(differences) if claim.statistic == "median" else mean_of(differences)
+    words = _span(difference, lambda value: f"{value:+.3g}", "") + " against"
+    return Comparison(difference, 0.0, words if multiple == 1 else f"{words} {multiple:.3g} times")
 
 
 def _bound(results: Results, point: dict[str, Any], claim: Claim) -> Check:
@@ -137,7 +161,8 @@ def _bound(results: Results, point: dict[str, Any], claim: Claim) -> Check:
     least = -math.inf if claim.at_least is None else claim.at_least
     most = math.inf if claim.at_most is None else claim.at_most
     lost = point["runs"] - found.runs
-    holds, refuted = least <= found.low and found.high <= most and not lost, found.high < least or found.low > most
+    holds = least <= found.low and found.high <= most and not lost
+    refuted = found.high < least or found.low > most
     evidence = f"the {claim.statistic} {metric_title(metric)} of {label} is {_interval(metric, found)}, {_runs(found)}"
     return Check(_finding(holds, refuted), evidence + (f"; runs without a value: {lost}" if lost else ""), found.value)
 

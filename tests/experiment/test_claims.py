@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support import SMALL, invoke, run
+from support import SMALL, invoke, run, write
 
 from sysid_cli.results.estimates import mean_of, median_of, ratio_of_means
 from sysid_cli.results.verdicts import Finding, verdicts
@@ -46,3 +46,44 @@ def test_a_refuted_claim_is_told_from_an_undecided_one(tmp_path):
     found = verdicts(run(tmp_path, SMALL, f"claims=[{listed}]", "sweep={tuning.metric: [transient_emse]}"))
     assert [each.finding for each in found] == [Finding.HOLDS, *[Finding.UNDECIDED] * 2, Finding.REFUTED] * 2
     assert found[0].checks[0].evidence.startswith("tuned for transient EMSE: the mean steady EMSE of RS is -")
+
+
+def test_of_two_negative_metrics_the_lower_wins(tmp_path):
+    scored = """
+        import numpy as np
+        from sysid_cli.core.interfaces import Identifier, Model
+
+        class Zero(Model):
+            def __init__(self, aic):
+                self.aic = aic
+            def predict(self, x):
+                return np.zeros(len(x))
+            def state(self):
+                return {}
+            def metrics(self, test):
+                return {"aic": self.aic}
+
+        class Scored(Identifier):
+            extra_metrics = ("aic",)
+            level: float
+            def fit(self, train, rng):
+                return Zero(self.level + 0.1 * rng.standard_normal())
+    """
+    write(tmp_path, scored, "scored.py")
+    config = """
+        runs: 10
+        samples: 100
+        plant: hong
+        evaluate: holdout
+        identifiers:
+          Low: {kind: ./scored.py, level: -10}
+          High: {kind: ./scored.py, level: -5}
+        claims:
+          - {says: x, metric: aic, lower: Low, than: High}
+          - {says: x, metric: aic, lower: Low, than: High, statistic: median}
+          - {says: x, metric: aic, lower: High, than: Low}
+          - {says: x, metric: aic, lower: Low, than: High, ratio: 3}
+    """
+    found = verdicts(run(tmp_path, config))
+    assert [each.finding for each in found] == [Finding.HOLDS, Finding.HOLDS, Finding.REFUTED, Finding.REFUTED]
+    assert [each.checks[0].value for each in found] == pytest.approx([-5, -5, 5, 5], abs=0.3)
