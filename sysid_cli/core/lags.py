@@ -196,21 +196,28 @@ def regressions(record: Record, columns: tuple[Column, ...]) -> list[Regression]
 
 def complete_rows(record: Record, columns: tuple[Column, ...]) -> NDArray[np.bool_]:
     """A missing value may part two recordings, so lags that skip over it must not join them."""
-    inputs = {column.signal for column in columns if column.role == "input"}
-    index, reach = np.arange(len(record)), max(column.lag for column in columns if column.role != "error")
-    ages, now = record.ages(), record.y.sum(axis=1)
-    if (
-        missing := np.isnan(
-            sum((record.inputs[name] for name in inputs), np.zeros(len(now)) if record.dropouts else now)
-        )
-    ).any():
-        ages[1:] = np.minimum(ages[1:], (index - np.maximum.accumulate(np.where(missing, index, -1)))[:-1])
-    known = ~np.isnan(sum((record.inputs[c.signal] for c in columns if c.role == "input" and not c.lag), now))
-    for lag in {column.lag for column in columns if column.role == "output" and record.dropouts}:
-        known[lag:] &= ~np.isnan(now[: max(len(now) - lag, 0)])
+    inputs = [column for column in columns if column.role == "input"]
+    lacks_output = np.isnan(record.y.sum(axis=1))
+    missing = np.zeros(len(record), bool) if record.dropouts else lacks_output.copy()
+    for name in {column.signal for column in inputs}:
+        missing |= np.isnan(record.inputs[name])
+    index, ages = np.arange(len(record)), record.ages()
+    if missing.any():
+        since_missing = index - np.maximum.accumulate(np.where(missing, index, -1))
+        ages[1:] = np.minimum(ages[1:], since_missing[:-1])
+    reach = max(column.lag for column in columns if column.role != "error")
+    complete = (ages >= reach) | (record.at_rest & (ages == index))
+
+    complete &= ~lacks_output
+    for column in inputs:
+        if column.lag == 0:
+            complete &= ~np.isnan(record.inputs[column.signal])
+    if record.dropouts:  # a missing output then spoils only the rows that hold it
+        for lag in {column.lag for column in columns if column.role == "output"}:
+            complete[lag:] &= ~lacks_output[: max(len(record) - lag, 0)]
     if any(column.role == "calendar" for column in columns):
-        known &= ~np.isnat(_time_of(record))
-    return known & ((ages >= reach) | (record.at_rest & (ages == index)))
+        complete &= ~np.isnat(_time_of(record))
+    return complete
 
 
 def checked_rows(x: Array, width: int) -> Array:

@@ -62,11 +62,8 @@ class Narx(System):
         """With any that was saved."""
         if "continuation" not in state:
             return self
-        arrays, width, count = (
-            [np.array(each, float) for each in state["continuation"]],
-            len(self.columns),
-            len(self.outputs),
-        )
+        arrays = [np.array(each, float) for each in state["continuation"]]
+        width, count = len(self.columns), len(self.outputs)
         if [each.shape for each in arrays] != [(2, width), (count, width), (2, count)]:
             raise ValueError("the continuation does not fit the regressors")
         return replace(self, continuation=Continuation(*arrays))
@@ -81,13 +78,15 @@ class Narx(System):
     def with_theta(self, theta: Array) -> Self:
         models, start = [], 0
         for model in self.models:
-            models.append(model.with_theta(theta[start : (start := start + len(model.theta))]))
+            stop = start + len(model.theta)
+            models.append(model.with_theta(theta[start:stop]))
+            start = stop
         return replace(self, models=tuple(models))
 
     def predict_rows(self, rows: Array) -> Array | None:
-        return (
-            None if self.order or self.continuation else np.column_stack([model.predict(rows) for model in self.models])
-        )
+        if self.order or self.continuation:
+            return None
+        return np.column_stack([model.predict(rows) for model in self.models])
 
     def equations(self) -> Equations:
         compiled = [pair for model in self.models if (pair := model.compiled())]
@@ -116,17 +115,19 @@ class Narx(System):
             predictions.append(own[-1][0])
             following += [name for name, _ in own[-1 - model.state_size : -1]]
             first += model.start_code(row)
-        for index, slopes in enumerate(self.continuation.slopes) if self.continuation else ():
+        beyond = self.continuation or NO_CONTINUATION
+        for index, slopes in enumerate(beyond.slopes):
             excess = (f"({name} - {inside})" for name, inside in zip(given, row, strict=True))
             total = sum_of([(1, predictions[index]), *zip(slopes, excess, strict=True)])
-            lines.append((f"{prefix}out{index}", held(total, *(self.continuation or NO_CONTINUATION).limits[:, index])))
+            lines.append((f"{prefix}out{index}", held(total, *beyond.limits[:, index])))
             predictions[index] = lines[-1][0]
         return Code(lines, predictions + following, first)
 
 
 @functools.cache
-def _helpers(value: Callable[[Any, Array], float], by: Gradient | None) -> tuple[Step, Derivatives | None]:
-    return specialise_inlined(_step, predict_row=value), by and specialise_inlined(_derivatives, gradient=by)
+def _helpers(predict: Callable[[Any, Array], float], gradient: Gradient | None) -> tuple[Step, Derivatives | None]:
+    derivatives = specialise_inlined(_derivatives, gradient=gradient) if gradient else None
+    return specialise_inlined(_step, predict_row=predict), derivatives
 
 
 def _step(parameters: Any, state: Array, row: Array, results: Array) -> None:

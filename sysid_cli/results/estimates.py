@@ -109,7 +109,9 @@ def _samples_to_floor(results: Results, point: dict[str, Any], label: str) -> Es
     It must stay until the next change or the end. The interval is where the edges of the curve's band get there.
     """
     curve, floor = results.rows("curves", point, label), noise_floor(results, point)
-    start, stop, *_ = *(changes_of(point) or [0]), math.inf
+    changes = changes_of(point)
+    start = changes[0] if changes else 0
+    stop = changes[1] if len(changes) > 1 else math.inf
     curve = curve[(curve["step"] >= start) & (curve["step"] < stop)]
     if curve.empty or not floor:
         return NO_ESTIMATE

@@ -42,12 +42,7 @@ def read_manifest(file: Path) -> dict[str, Any]:
     try:
         manifest: dict[str, Any] = json.loads(file.read_bytes())
         version = int(manifest["format"])
-        whole = version > FORMAT_VERSION or (
-            manifest.keys() >= _KEYS
-            and all(name.isidentifier() for name, _ in manifest["tables"].items())  # each names a file
-            and all(point.keys() >= _POINT_KEYS for point in manifest["points"])
-            and all(cell.keys() >= _CELL_KEYS and manifest["points"][cell["point"]] for cell in manifest["cells"])
-        )
+        whole = version > FORMAT_VERSION or _is_whole(manifest)
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise Damaged(file) from error
     if not whole:
@@ -55,6 +50,16 @@ def read_manifest(file: Path) -> dict[str, Any]:
     if version > FORMAT_VERSION:
         raise InputError(f"{file} has format {version}, from a newer sysid. Upgrade sysid to use this folder.")
     return manifest
+
+
+def _is_whole(manifest: dict[str, Any]) -> bool:
+    """A value of the wrong type raises an error instead."""
+    return (
+        manifest.keys() >= _KEYS
+        and all(map(str.isidentifier, manifest["tables"].keys()))  # each names a file
+        and all(point.keys() >= _POINT_KEYS for point in manifest["points"])
+        and all(cell.keys() >= _CELL_KEYS and manifest["points"][cell["point"]] for cell in manifest["cells"])
+    )
 
 
 def manifest_text(manifest: dict[str, Any]) -> str:

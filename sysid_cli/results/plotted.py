@@ -26,7 +26,8 @@ def install_plots(draft: Path, folder: Path) -> list[Path]:
     made = {file.relative_to(draft).as_posix(): checksum(file) for file in sorted(draft.rglob("*")) if file.is_file()}
     ours = {*_listed(folder), *made.items()}
     theirs = [name for name in made if (folder / name).exists() and (name, checksum(folder / name)) not in ours]
-    kept = next(path for number in itertools.count(1) if not (path := folder / EARLIER / str(number)).exists())
+    numbered = (folder / EARLIER / str(number) for number in itertools.count(1))
+    kept = next(path for path in numbered if not path.exists())
     _move(theirs, folder, kept)
     _write_listing(ours, folder)  # first, so that a kill leaves no file unaccounted for
     _move(made, draft, folder)

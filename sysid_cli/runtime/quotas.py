@@ -22,7 +22,8 @@ def available_cores() -> int:
 def available_memory() -> float:
     """In bytes. Infinite where the system does not tell."""
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
-    return min([installed, *(size for [size] in [*_limits("memory.max"), *_limits("memory.limit_in_bytes")])])
+    quotas = [*_limits("memory.max"), *_limits("memory.limit_in_bytes")]
+    return min([installed, *(size for [size] in quotas)])
 
 
 def _limits(*files: str) -> Iterator[list[int]]:
