@@ -11,6 +11,8 @@ import psutil
 
 from sysid_cli.results.stored import Results
 
+PATIENCE = 300  # seconds. Only a failing test waits so long, and a busy machine may first have to compile.
+
 # Given `hold`, it notes each trial in the file `calls`. While there is a file `hold`, it is slow, and stands still
 # from that trial on.
 PLUGIN = """
@@ -58,8 +60,8 @@ def assert_same(first, second):
     assert [cell["means"] for cell in first.manifest["cells"]] == [cell["means"] for cell in second.manifest["cells"]]
 
 
-def wait_for(condition, seconds=90):
-    deadline = time.monotonic() + seconds
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE
     while not (found := condition()):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)

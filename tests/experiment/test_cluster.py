@@ -9,7 +9,7 @@ from concurrent.futures import Future
 import numpy as np
 import psutil
 import pytest
-from processes import PLUGIN, Cluster, assert_same, calls, started, wait_for
+from processes import PATIENCE, PLUGIN, Cluster, assert_same, calls, started, wait_for
 from support import ROOT, SMALL, invoke, plant_p, sysid, write
 
 from sysid_cli.experiment.config.plan import load_plan
@@ -77,7 +77,7 @@ def test_two_workers_give_the_tables_of_one_process_even_if_one_is_killed(tmp_pa
         workers.pop(busy[0]).kill()
         [survivor] = workers
         (cluster.folder / survivor / "hold").unlink()
-        _, errors = client.communicate(timeout=120)
+        _, errors = client.communicate(timeout=PATIENCE)
     assert client.returncode == 0, errors
     for name in ("measured", "families"):
         assert_same(tmp_path / "results" / name, tmp_path / "local" / name)
@@ -102,7 +102,7 @@ def test_a_worker_with_other_code_is_refused_by_name_and_a_lost_scheduler_is_tol
         assert any(line.startswith("Waiting for a worker") for line in client.stderr)
         cluster.scheduler.kill()
         errors = client.stderr.read()
-        assert client.wait(60) == 1
+        assert client.wait(PATIENCE) == 1
     assert f"the connection to the scheduler at {cluster.address} was lost" in errors
     assert "Traceback" not in errors, errors
 

@@ -194,7 +194,8 @@ def test_a_fault_at_any_step_of_publishing_leaves_whole_results_and_the_earlier_
 def test_a_failed_write_exits_with_1_and_leaves_the_earlier_results(tmp_path, kilobytes):
     earlier = run(tmp_path / "clean", SMALL)
     folder, sweep = finish(tmp_path, SMALL).folder, "sweep={seed: [1, 2, 3, 4]}"
-    command = [sys.executable, "-m", "sysid_cli", "run", "trial.yaml", "--set", sweep]
+    # Under the limit, Python would cache its bytecode cut short, and every later import of those modules would fail.
+    command = [sys.executable, "-B", "-m", "sysid_cli", "run", "trial.yaml", "--set", sweep]
     limited = ["bash", "-c", f'ulimit -f {kilobytes}; exec "$@"', "bash", *command]
     done = subprocess.run(limited, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 1

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from processes import PATIENCE
 from support import SMALL, finish, run, sysid, write
 
 import sysid_cli
@@ -40,7 +41,7 @@ IN_A_POOL = """
 def script(folder, text):
     write(folder, SMALL)
     command = [sys.executable, write(folder, text, "script.py")]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120, check=False)
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=PATIENCE, check=False)
 
 
 @pytest.mark.parametrize("call", ["run('trial.yaml', jobs=1)", "fit({'u': u, 'y': u.cumsum()}, 'y', 'u', jobs=1)"])

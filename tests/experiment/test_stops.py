@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from processes import PLUGIN, assert_same, calls, is_gone, started, wait_for
+from processes import PATIENCE, PLUGIN, assert_same, calls, is_gone, started, wait_for
 from support import SMALL, finish, invoke, run, sysid, write
 
 from sysid_cli.results.stored import Results
@@ -130,10 +130,10 @@ def test_a_failure_is_shown_once_and_while_the_run_goes_on(tmp_path):
     arguments = ("run", write(tmp_path, SMALL), "-j", 1, "--set", f"identifiers={mine}")
     log = tmp_path / "log"
     with log.open("w") as errors, started("sysid_cli", *arguments, cwd=tmp_path, stderr=errors) as process:
-        wait_for(lambda: "a trial of Broken failed, and the run goes on. RuntimeError: no luck" in log.read_text(), 30)
+        wait_for(lambda: "a trial of Broken failed, and the run goes on. RuntimeError: no luck" in log.read_text())
         assert process.poll() is None
         (tmp_path / "hold").unlink()
-        assert process.wait(60) == 1
+        assert process.wait(PATIENCE) == 1
     assert log.read_text().count("no luck") == 1
 
 
@@ -142,7 +142,7 @@ def test_a_worker_that_is_killed_is_replaced(tmp_path, clean):
         wait_for(lambda: len(calls(tmp_path)) >= 15)
         os.kill(calls(tmp_path)[-1], signal.SIGKILL)
         (tmp_path / "hold").unlink()
-        assert process.wait(60) == 0
+        assert process.wait(PATIENCE) == 0
     assert len(set(calls(tmp_path))) == 2
     assert_same(tmp_path / "results/trial", clean)
 
