@@ -77,7 +77,7 @@ def test_a_hidden_state_follows_the_rows_before_the_range_as_far_back_as_a_gap()
     record, table = plant_p(), frame(plant_p(200, seed=5))
     model = FittedModel.of([member({"kind": "state_space", "states": 2}, record)], record)
     assert_allclose(model.simulate(table, rows="150:"), model.simulate(table, init=150)[150:], rtol=1e-12)
-    assert (model.simulate(table, rows="150:") != model.simulate(table[148:])[2:]).any()
+    assert not np.allclose(model.simulate(table, rows="150:"), model.simulate(table[148:])[2:], rtol=1e-9, atol=1e-12)
     table.loc[147, "u"] = np.nan
     assert_allclose(model.simulate(table, rows="150:"), model.simulate(table[148:])[2:], rtol=1e-12)
 
