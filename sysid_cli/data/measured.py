@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pd.Series[Any] | Mapping[str, Any] | np.ndarray"
+MOST_LISTED = 5  # recordings that get a line of the account though there is nothing to remark on
 
 
 class Measurements(NamedTuple):
@@ -49,8 +50,11 @@ def read_measurements(
         recording = read_recording(open_tables(source), y, u, options)
         check_signals(recording, recording.outputs | recording.inputs)
         records.append(as_record(recording))
-        account += describe(recording, f" of recording {number}" * (len(sources) > 1))
+        summary, *remarks = describe(recording, f" of recording {number}" * (len(sources) > 1))
+        account += [summary, *remarks] if remarks or number <= MOST_LISTED else []
         numbering.append(_numbering(recording))
+    if len(sources) > MOST_LISTED:
+        account.append(f"In all, read {sum(map(len, records)):,} rows of {len(sources):,} recordings.")
     del recording
     pa.default_memory_pool().release_unused()  # the text of a large file would stay resident during a fit
     return Measurements(joined(records), account, numbering[0])

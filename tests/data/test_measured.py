@@ -12,7 +12,8 @@ from support import rows_of
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.data.files import delimited
-from sysid_cli.data.measured import read_record
+from sysid_cli.data.measured import read_measurements, read_record
+from sysid_cli.data.options import ReadOptions
 
 U, Y = [0.5, -1.25, 2.0, 0.125, 3.5, -4.0], [1500.5, 2.25, -3.0, 4.75, 1234.0, 6.5]
 BODY = "".join(f"{u},{y}\n" for u, y in zip(U, Y, strict=True))
@@ -202,3 +203,11 @@ def test_no_regressor_row_spans_recordings_gaps_or_jumps(tmp_path):
     assert_array_equal(rows.x, rows.y[:, None] - [1, 2, 1, 2])
     assert sorted(set(range(45)) - set(rows.rows)) == [0, 1, 10, 11, 12, 13, 14, 21, 22, 30, 31, 40, 41]
     assert np.isnan(read_record(tmp_path / "a.csv", "y", "u").y[10:13]).all()
+
+
+def test_many_recordings_are_counted_and_those_with_a_remark_are_named():
+    logs = [{"y": np.sin(np.arange(30.0))} for _ in range(40)]
+    logs[32]["y"][7] = -999
+    account = read_measurements(logs, ["y"], [], ReadOptions()).account
+    assert len(account) == 8 and "recording 33" in account[5] and "-999" in account[6]
+    assert account[7] == "In all, read 1,200 rows of 40 recordings."
