@@ -127,7 +127,7 @@ class Prediction:
 
     def lead_table(self, output: int, firsts: Indices | None = None) -> Table:
         """One output's part of `by_lead`. With `firsts`, the leads from each of these to the next are pooled."""
-        errors = np.abs(self.record.y - self._score.predictions)[:, output]
+        errors = np.abs(self.record.y[:, output] - self._score.predictions[:, output])
         known = ~np.isnan(errors)
         errors, leads = errors[known], self.leads[known, output]
         leads = leads if firsts is None else firsts[np.searchsorted(firsts, leads, "right") - 1]

@@ -1,8 +1,10 @@
 """A figure with its caption, and the look that all figures share."""
 
 import io
+import itertools
 import math
 import re
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -32,6 +34,7 @@ DASHES = ["-", *((0, pattern) for pattern in PATTERNS)]
 MARKERS = "osD^vP<X>*"
 WIDTH = 7.2  # inches: the text width of a two-column paper
 NARROW = 4.5  # inches, under which panels stand one below another
+CHARACTERS_PER_INCH = 12.5  # of a label, at the usual font size
 
 STYLE: dict[Any, Any] = {
     "legend.frameon": False,
@@ -102,7 +105,13 @@ def lay_out(figure: Figure) -> None:
         engine.execute(figure)
         figure.set_layout_engine(None)
         # Only now, since each aligned label measures the ticks of its whole column whenever it is placed.
-        figure.align_ylabels([panel for panel in figure.axes if panel.get_ylabel()])
+        # A label with more lines than those it is aligned with would be pushed off the edge.
+        for _, alike in itertools.groupby(sorted(filter(_label_lines, figure.axes), key=_label_lines), _label_lines):
+            figure.align_ylabels(list(alike))
+
+
+def _label_lines(panel: Axes) -> int:
+    return len(panel.get_ylabel().splitlines())
 
 
 def line_style(labels: list[str], label: str, **changes: Any) -> dict[str, Any]:
@@ -111,6 +120,18 @@ def line_style(labels: list[str], label: str, **changes: Any) -> dict[str, Any]:
     # After one round of the dashes, each colour takes the next.
     colour, dashes = colours[index % len(colours)], DASHES[(index + index // len(DASHES)) % len(DASHES)]
     return {"color": colour, "linestyle": dashes, "label": for_plot(label), **changes}
+
+
+def wrapped(text: str, width: int) -> str:
+    """A label on up to four lines of so many characters. Cutting it would lose a name's unit or number."""
+    lines = textwrap.wrap(text, width, max_lines=4, placeholder="…")
+    return "\n".join(for_plot(line, width) for line in lines)
+
+
+def label_rows(panels: Sequence[Axes], labels: Sequence[str], heights: Sequence[float]) -> None:
+    """Labels the y-axes of panels that stand one below another, each so many inches high."""
+    for panel, label, height in zip(panels, labels, heights, strict=True):
+        panel.set_ylabel(wrapped(label, int(CHARACTERS_PER_INCH * height)))
 
 
 def marker(labels: list[str], label: str) -> str:

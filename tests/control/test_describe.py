@@ -170,3 +170,10 @@ def matlab_matrix(text):
     for row, column, value in zip(*entries, strict=True):
         matrix[row - 1, column - 1] = value
     return matrix
+
+
+def test_an_input_without_effect_gets_no_dead_time():
+    u, v = np.random.default_rng(0).standard_normal((2, 500))
+    record = replace(lag_plant(u, delay=2)[0], inputs={"u": u, "v": v})
+    text = describe(FittedModel.of([member(LINEAR, record, y=[1], u=[1, 2, 3])], record)).summary
+    assert re.search(r"\n +u +y +\S+ ± \S+ +2 +12\n +v +y +\S+ ± \S+ +within the noise\n", text), text

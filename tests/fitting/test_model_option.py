@@ -1,12 +1,16 @@
 """`--model`: any family, kind or leaderboard row can be fitted and saved."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from fitted import LINEAR, member
 from scipy.signal import lfilter
 from support import invoke, plant_p
 
-from sysid_cli import InputError, fit, load
+from sysid_cli import FittedModel, InputError, fit, load
+from sysid_cli.search.outcome import tables
 
 RECORD = plant_p(400)
 DATA = pd.DataFrame(RECORD.signals)
@@ -57,3 +61,12 @@ def test_a_long_record_gets_one_grown_network():
 def test_a_bad_model_is_refused_by_name(model, message):
     with pytest.raises(InputError, match=message):
         quick(model)
+
+
+def test_contributions_that_were_not_worked_out_are_not_shown_as_zero():
+    record = plant_p(400)
+    long = member(LINEAR, record, y=[1], u="0:25")
+    unweighed = [replace(each, contributions=0 * each.contributions) for each in long.system.models]
+    long = replace(long, system=replace(long.system, models=tuple(unweighed)))
+    table = tables.terms(FittedModel.of([long], record, long))
+    assert {row[-1] for row in table.rows} == {""} and np.isnan(table.data["contribution"]).all()

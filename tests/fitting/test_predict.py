@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from fitted import LINEAR, frame, median_model, member, sparse_model
 from numpy.testing import assert_allclose, assert_array_equal
-from support import invoke, plant_p
+from support import coupled, invoke, plant_p
 
 from sysid_cli import Diverged, ExtrapolationWarning, FittedModel, InputError
 from sysid_cli.core.record import Record
@@ -164,3 +164,24 @@ def test_the_command_writes_a_row_for_each_row_and_scores_the_measured_ones(tmp_
     refused = invoke("predict", ".", "new.csv", "--out", "./new.csv", cwd=tmp_path)
     assert refused.returncode == 2
     assert "pump" in (tmp_path / "new.csv").read_text()
+
+
+def test_the_plot_of_a_long_record_keeps_its_peaks_its_end_and_its_gap():
+    table = frame(plant_p(40_003))
+    table.loc[[12_345, 40_002], "y"], table.loc[20_000:20_100, "y"] = [9.0, -7.0], np.nan
+    measured = sparse_model(plant_p(200)).evaluate(table).plot().axes[0].lines[0]
+    drawn = dict(zip(*measured.get_data(), strict=True))
+    assert len(drawn) < 10_000
+    assert (drawn[12_345], drawn[40_002]) == (9.0, -7.0)
+    in_gap = [value for row, value in drawn.items() if 20_000 <= row <= 20_100]
+    assert in_gap and np.isnan(in_gap).all()
+
+
+def test_long_names_stay_whole_apart_and_inside_the_plot():
+    names = [f"Furnace zone {number} temperature (°C)" for number in (1, 2)], ["Burner 1 gas flow (m3/h)", "v"]
+    record = coupled(200).renamed(*names)
+    figure = FittedModel.of([member(LINEAR, record)], record).evaluate(frame(record)).plot()
+    figure.draw_without_rendering()
+    assert [" ".join(panel.get_ylabel().split()) for panel in figure.axes] == [*names[0], *names[1]]
+    boxes = [panel.yaxis.label.get_window_extent() for panel in figure.axes]
+    assert all(box.x0 >= 0 and box.count_overlaps(boxes) == 1 for box in boxes)

@@ -29,8 +29,8 @@ def command(model_file: Path, at: tuple[str, ...], equation: bool, out: Path | N
         model = FittedModel.load(model_file)
         description = describe(model.readable() if equation else model, _values(at))
     remarks = description.model.physical.sentences() if description.model.physical else []
-    text = "\n\n".join(filter(None, [description.summary, description.parameters, *remarks]))
-    click.echo(text)
+    details = "\n\n".join(filter(None, [description.parameters, *remarks]))
+    click.echo(f"{description.summary}\n\n{details}".rstrip())
     if out is None:
         click.echo("\nAdd --out DIR for step, Bode and pole plots.")
         return
@@ -38,7 +38,7 @@ def command(model_file: Path, at: tuple[str, ...], equation: bool, out: Path | N
         from sysid_cli.report.page import write_page
 
         pictures = description.save_figures(out)
-        write_page(PAGE, out / PAGE, model=model, text=text, pictures=pictures)
+        write_page(PAGE, out / PAGE, model=model, description=description, details=details, pictures=pictures)
     click.echo(f"\nWrote {out / PAGE} and {', '.join(f'{name}.png' for name in pictures)}")
 
 

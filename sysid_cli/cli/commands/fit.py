@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from sysid_cli.fitted.model import FittedModel
 
 WIDTH = 110
-MOST_SPECS, MOST_TERMS = 4, 22  # that are printed, lest the verdict scroll out of sight
+# Lest the verdict scroll out of sight, no more than these are printed.
+MOST_SPECS, MOST_TABLE_ROWS, MOST_TERMS = 4, 22, 66
 
 
 @click.command("fit")
@@ -105,6 +106,8 @@ def _equation(model: "FittedModel") -> list[str]:
 
     terms, equation = tables.terms(model), f"{tables.equation_role(model)}\n{tables.equation_text(model)}"
     if len(terms.rows) > MOST_TERMS:
+        return [f"The equation has {len(terms.rows):,} terms. It is in the report, and in equation.txt beside it."]
+    if len(terms.rows) > MOST_TABLE_ROWS:
         return [equation, "The report has each term's standard error and contribution."]
     return [equation, "\n".join(align([terms.header, *terms.rows], terms.numeric)), textwrap.fill(terms.caption, WIDTH)]
 

@@ -88,12 +88,12 @@ def _summary(prediction: "Prediction", forecast: int) -> Iterator[str]:
     elif scored := prediction.scored.sum():
         outputs = prediction.record.outputs
         scores = map(np.ravel, (prediction.rmse, prediction.ndei, prediction.fit_percent))
+        coverage = np.ravel(prediction.coverage if prediction.interval else np.nan)
         for output, (name, rmse, ndei, fit) in enumerate(zip(outputs, *scores, strict=True)):
             relative = "" if np.isnan(ndei) else f", NDEI {ndei:.3g}, fit {fit:.1f}%"
             yield f"{name}: " * (len(outputs) > 1) + f"RMSE {rmse:.4g}{relative}, over {scored:,} measured rows"
             if prediction.interval and not np.isnan(rmse):
-                held = np.ravel(prediction.coverage)[output]
-                yield f"The {100 * prediction.interval:g}% interval holds {held:.1%} of them."
+                yield f"The {100 * prediction.interval:g}% interval holds {coverage[output]:.1%} of them."
             yield from _by_lead(prediction, output)
     else:
         yield "No predicted row has a measurement, so there is no score."

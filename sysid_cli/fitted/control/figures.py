@@ -1,6 +1,5 @@
 """The step, Bode and pole plots of a linearisation, and a nonlinear model's static curves."""
 
-import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,12 +13,14 @@ from sysid_cli.fitted.control.linearization import Z95, Linearization
 from sysid_cli.fitted.control.spectrum import MeasuredResponse
 from sysid_cli.fitted.control.static_curve import is_linear, static_curve
 from sysid_cli.fitted.control.wording import singular
-from sysid_cli.report.drawing import COLOURS, ReportFigure, add_legend, grid
+from sysid_cli.report.drawing import COLOURS, ReportFigure, add_legend, grid, wrapped
 from sysid_cli.report.escaping import for_plot
 
 MOST_PANELS = 6  # in a row or a column
 MOST_POINTS = 2000  # of a curve
 MOST_TURNS = 1.5  # of phase that are shown: a dead time makes hundreds
+# Of the strongest input's effect on an output. A panel that was scaled to less would make noise look like an effect.
+LEAST_SHOWN = 0.05
 Z95_PLANE = 2.4477  # the radius that holds 95% of a standard normal distribution in the plane
 MODEL: dict[str, Any] = {"color": COLOURS[0], "zorder": 4, "label": "model"}
 BAND: dict[str, Any] = {"color": COLOURS[0], "alpha": 0.22, "linewidth": 0, "label": "95% band"}
@@ -44,6 +45,7 @@ def _step(linear: Linearization, unit: str) -> ReportFigure:
     others = [member.equations.steps(count) for member in _others(linear)]
     figure, pairs = _pairs(linear, f"Time ({unit})", "Change in {}", "Unit step in {}", sharex=True)
     shown, held = slice(None, None, count // MOST_POINTS + 1), count <= 60  # a few samples are drawn as they are held
+    spans = np.array([np.ptp(linear.point.ranges.get(name, 0.0)) or 1.0 for name in linear.inputs])
     for panel, (i, j) in pairs:
         y, band = response[shown, i, j], Z95 * errors[shown, i, j]
         style = "steps-post" if held else "default"
@@ -51,6 +53,8 @@ def _step(linear: Linearization, unit: str) -> ReportFigure:
         _band(panel, time[shown], y - band, y + band, step="post" if held else None)
         _members(panel, time[shown], [each[shown, i, j] for each in others], drawstyle=style)
         panel.margins(x=0)
+        if np.ptp(panel.get_ylim()) < 2 * (least := LEAST_SHOWN * (np.abs(response[:, i]) * spans).max() / spans[j]):
+            panel.set_ylim(min(panel.get_ylim()[0], -least), max(panel.get_ylim()[1], least))
     return _finished("step", "The response to a unit step at time 0, from the operating point.", figure, linear)
 
 
@@ -68,13 +72,17 @@ def _bode(linear: Linearization, unit: str, measured: MeasuredResponse | None) -
         figure, upper = _pairs(linear, x_label, "{} (dB)", "From {}", sharex=True, sharey="row")
         second, lower = _pairs(linear, x_label, "{} (degrees)", "From {}", sharex=True)
         plots = {"bode": figure, "bode_phase": second}
+    for first in (each.axes[0] for each in plots.values()):  # the other panels share its x-axis
+        first.set(xscale="log", xlim=(omega[0], omega[-1]))
+        if len(linear.inputs) > 3:
+            first.xaxis.set(major_locator=LogLocator(numticks=3), minor_locator=NullLocator())
     for (top, pair), (bottom, _) in zip(upper, lower, strict=True):
         at = (slice(None), *pair)
         magnitude, band = np.abs(response[at]), Z95 * magnitude_error[at]
-        top.semilogx(omega, _decibels(magnitude), **MODEL)
+        top.plot(omega, _decibels(magnitude), **MODEL)
         _band(top, omega, _decibels(np.maximum(magnitude - band, 0.03 * magnitude)), _decibels(magnitude + band))
         phase = _phase(response[at], omega, np.atleast_2d(linear.dead_time)[pair])
-        bottom.semilogx(omega, phase, **MODEL)
+        bottom.plot(omega, phase, **MODEL)
         band = np.minimum(np.degrees(Z95 * phase_error[at]), 180)
         _band(bottom, omega, phase - band, phase + band)
         if measured:
@@ -90,12 +98,8 @@ def _bode(linear: Linearization, unit: str, measured: MeasuredResponse | None) -
         if (span := np.ptp(bottom.get_ylim())) > 90:
             most = 7 if len(linear.outputs) < 3 else 4
             bottom.yaxis.set_major_locator(MultipleLocator(45 * 2 ** np.ceil(np.log2(span / 45 / most)).clip(0)))
-        for panel in (top, bottom):
-            panel.set_xlim(omega[0], omega[-1])
-            if not magnitude.any():
-                panel.text(0.5, 0.5, "no effect", transform=panel.transAxes, ha="center", color="#777777")
-            if len(linear.inputs) > 3:
-                panel.xaxis.set(major_locator=LogLocator(numticks=3), minor_locator=NullLocator())
+        for panel in () if magnitude.any() else (top, bottom):
+            panel.text(0.5, 0.5, "no effect", transform=panel.transAxes, ha="center", color="#777777")
     dots = " Dots are the estimate from the data alone, where that is certain enough." * bool(measured)
     for name, each in plots.items():
         part = "" if linear.is_single else "magnitude of the " if name == "bode" else "phase of the "
@@ -158,7 +162,7 @@ def _static_curves(linear: Linearization) -> ReportFigure | None:
         if linear.members:
             panel.plot(x, np.median([y, *others[name]], axis=0)[:, i], "k--", zorder=5, label="model: their median")
         if i == pairs[-1][1][0]:
-            panel.set_xlabel(_label("{}", name, 90 // len(curves)))
+            panel.set_xlabel(wrapped(name, 90 // len(curves)))
     caption = "The steady output over each input's training range, with any other inputs at the operating point. "
     return _finished("static_curve", caption + "A gap has no stable steady state.", figure, linear)
 
@@ -170,22 +174,18 @@ def _pairs(
     outputs, inputs = linear.outputs[:MOST_PANELS], linear.inputs[:MOST_PANELS]
     figure, axes = grid(len(outputs), len(inputs), max(3.0 / len(outputs) ** 0.6, 1.15), **sharing)
     for panel, name in zip(axes[:, 0], outputs, strict=True):
-        panel.set_ylabel(_label(y_label, name, 44 if len(outputs) == 1 else 28 if len(outputs) == 2 else 15))
+        panel.set_ylabel(wrapped(y_label.format(name), 44 if len(outputs) == 1 else 28 if len(outputs) == 2 else 15))
     for panel, name in zip(axes[0], inputs, strict=True):
-        panel.set_title(_label(title, name, 90 // len(inputs)), fontsize=7 if len(inputs) > 3 else None)
+        panel.set_title(wrapped(title.format(name), 90 // len(inputs)), fontsize=7 if len(inputs) > 3 else None)
     if len(inputs) > 2:
         for panel in axes.flat:
             panel.tick_params(labelsize=7)
-    # One label serves a crowded row.
-    for panel in axes[-1] if len(inputs) <= 3 else [axes[-1, len(inputs) // 2]]:
-        panel.set_xlabel(x_label)
+    if len(inputs) > 3:  # one label in the middle serves a crowded row
+        axes[-1, len(inputs) // 2].set_xlabel(x_label, x=0.5 if len(inputs) % 2 else -0.1)
+    else:
+        for panel in axes[-1]:
+            panel.set_xlabel(x_label)
     return figure, [(axes[pair], (pair[0], pair[1])) for pair in np.ndindex(axes.shape)]
-
-
-def _label(form: str, name: str, width: int) -> str:
-    """On several lines if need be: names often differ only at their ends."""
-    lines = textwrap.wrap(form.format(name), width, max_lines=4, placeholder="…")
-    return "\n".join(for_plot(line, width) for line in lines)
 
 
 def _finished(name: str, caption: str, figure: Figure, linear: Linearization) -> ReportFigure:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sysid_cli.core.record import Array
-from sysid_cli.fitted.control.linearization import Z95, Linearization
+from sysid_cli.fitted.control.linearization import MAX_SAMPLES, NOISE, Z95, Linearization
 from sysid_cli.fitted.control.roots import ON_CIRCLE
 from sysid_cli.fitted.saved import SavedModel
 from sysid_cli.identifiers.physical._model import PhysicalModel
@@ -160,7 +160,8 @@ def _step(linear: Linearization, unit: str) -> str:
 
 
 def _channels(linear: Linearization) -> Iterator[tuple[str, ...]]:
-    errors = linear.gain_error
+    errors, (_, steps, step_errors) = linear.gain_error, linear.step(min(linear.equations.reach, MAX_SAMPLES))
+    is_noise = (np.abs(steps) <= NOISE * step_errors).all(axis=0) & (np.abs(linear.gain) <= NOISE * errors)
     for j, name in enumerate(linear.inputs):
         for i, output in enumerate(linear.outputs):
             channel = linear.channel(output, name)
@@ -168,6 +169,9 @@ def _channels(linear: Linearization) -> Iterator[tuple[str, ...]]:
                 yield name, output, "no effect", "", ""
                 continue
             gain = "integrates" if math.isinf(channel.gain) else _with_interval(channel.gain, errors[i, j])
+            if is_noise[i, j]:
+                yield name, output, gain, "within the noise", ""
+                continue
             rise = "" if (shares := _shares(channel)) is None else _time_to(shares, RISEN, linear.dt)
             yield name, output, gain, f"{linear.dead_time[i, j]:.6g}", rise
 

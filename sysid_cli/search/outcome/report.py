@@ -6,12 +6,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sysid_cli.core.record import Array, Indices, Record
+from sysid_cli.core.record import Array, Record
 from sysid_cli.evaluation.residuals import Correlation
 from sysid_cli.fitted.model import FittedModel
-from sysid_cli.fitted.plotting import label_times, times_of
-from sysid_cli.report.drawing import COLOURS, ReportFigure, add_legend, figure_style, grid, line_style, panels
-from sysid_cli.report.escaping import for_plot
+from sysid_cli.fitted.plotting import extremes, label_times, times_of
+from sysid_cli.report.drawing import (
+    COLOURS,
+    ReportFigure,
+    add_legend,
+    figure_style,
+    grid,
+    label_rows,
+    line_style,
+    panels,
+    wrapped,
+)
 from sysid_cli.report.page import write_page
 from sysid_cli.report.tabular import ReportTable
 from sysid_cli.results.format import FIGURES, REPORT, TABLES
@@ -24,7 +33,7 @@ from sysid_cli.search.trials import Family
 
 MAX_SAMPLES = 1200  # more cannot be told apart
 CLOSE_UP = 150
-MAX_PANELS, MAX_INPUTS, MAX_POINTS = 9, 6, 2000
+MAX_PANELS, MAX_INPUTS, MAX_OUTPUTS, MAX_POINTS = 9, 6, 6, 2000
 CURVES = ["saved model", "equation", "linear ARX", "best black box"]
 
 
@@ -71,13 +80,13 @@ def _whole(model: FittedModel, findings: Findings, record: Record) -> ReportFigu
     spikes, idle = (findings.survey.left_out.get(reason, np.zeros(0, int)) for reason in (OUTLIERS, IDLE))
     spikes = spikes[:MAX_POINTS]
     idle_stretches = np.split(idle, np.flatnonzero(np.diff(idle) > 1) + 1) if len(idle) else []
-    heights = [2] * len(model.outputs) + [1] * len(inputs)
-    figure, axes = grid(len(heights), 1, 0.95 * float(np.mean(heights)), sharex=True, height_ratios=heights)
+    heights = [1.9 if len(model.outputs) < 3 else 1.3] * len(model.outputs) + [0.95] * len(inputs)
+    figure, axes = grid(len(heights), 1, float(np.mean(heights)), sharex=True, height_ratios=heights)
     for place, (panel, name) in enumerate(zip(axes[:, 0], [*model.outputs, *inputs], strict=True)):
         values, is_output = record.signals[name], name in model.outputs
-        rows = _extremes(values)
+        rows = extremes(values, MAX_POINTS)
         if is_output:
-            panel.plot(time[rows], values[rows], color="#999999", linewidth=1.2, label="measured")
+            panel.plot(time[rows], values[rows], color="#aaaaaa", linewidth=1.9, label="measured")
             panel.plot(time[rows], predictions[rows, place], **line_style(CURVES, CURVES[0], linewidth=1.0))
             if len(spikes):
                 panel.plot(time[spikes], values[spikes], "x", color=COLOURS[1], label="left out")
@@ -85,22 +94,14 @@ def _whole(model: FittedModel, findings: Findings, record: Record) -> ReportFigu
             panel.step(time[rows], values[rows], where="post", color="#333333", linewidth=0.9)
         for stretch in idle_stretches:
             panel.axvspan(time[stretch[0]], time[stretch[-1]], color="#eeeeee", zorder=0, label="idle, left out")
-        panel.set_ylabel(for_plot(name, 26 if is_output else 14))
         panel.margins(x=0.01)
+    label_rows(axes[:, 0], [*model.outputs, *inputs], heights)
     label_times(axes[-1, 0], record)
     add_legend(figure)
     caption = f"The whole record, and the {model.about['ranked_by']} prediction of the saved model, which learnt it."
     if len(model.inputs) > MAX_INPUTS:
         caption += f" The first {MAX_INPUTS} inputs are shown."
     return ReportFigure("record", caption, figure)
-
-
-def _extremes(values: Array) -> Indices:
-    """All the rows or, of a long record, those of the lowest and the highest value in each stretch."""
-    if (length := len(values) // MAX_POINTS) < 3:
-        return np.arange(len(values))
-    blocks = np.nan_to_num(values[: len(values) // length * length], nan=float(np.nanmean(values))).reshape(-1, length)
-    return np.unique(np.array([blocks.argmin(axis=1), blocks.argmax(axis=1)]) + length * np.arange(len(blocks)))
 
 
 def _overlay(model: FittedModel, findings: Findings, name: str, most: int) -> ReportFigure:
@@ -113,8 +114,10 @@ def _overlay(model: FittedModel, findings: Findings, name: str, most: int) -> Re
         whole[scored] = values
         return whole[steps]
 
-    count, measured = len(model.outputs), along(folds.record.y[scored])
-    figure, axes = grid(2 * count, 1, 2.0 if count == 1 else 1.3, sharex=True, height_ratios=[2, 1] * count)
+    outputs, measured = model.outputs[:MAX_OUTPUTS], along(folds.record.y[scored])
+    heights = [2.7, 1.3] if len(outputs) == 1 else [1.4, 0.8] * len(outputs)
+    figure, axes = grid(len(heights), 1, float(np.mean(heights)), sharex=True, height_ratios=heights)
+    label_rows(axes[:, 0], [label for output in outputs for label in (output, "Error")], heights)
     # A model that is the saved one would lie hidden under it.
     readable, linear = (
         None if findings.ensemble.entries == [entry] else entry
@@ -126,15 +129,13 @@ def _overlay(model: FittedModel, findings: Findings, name: str, most: int) -> Re
         if not entry.candidate.wanted and entry.candidate.family not in (*BASELINES, Family.ARX)
     ]
     rival = others[0] if others and findings.is_requested else None
-    for output, (top, bottom) in enumerate(axes.reshape(count, 2)):
+    for output, (top, bottom) in enumerate(axes.reshape(-1, 2)):
         top.plot(steps, measured[:, output], color="#bbbbbb", linewidth=2.6, label="measured")
         for label, source in zip(CURVES, (findings.ensemble, readable, linear, rival), strict=True):
             if source is not None:
                 style = line_style(CURVES, label, linewidth=0.9, zorder=5 - CURVES.index(label))
                 top.plot(steps, values := along(np.concatenate(source.predictions))[:, output], **style)
                 bottom.plot(steps, measured[:, output] - values, **style)
-        top.set_ylabel(for_plot(model.outputs[output], 36))
-        bottom.set_ylabel("Error")
         top.margins(x=0.01)
     for panel, start in itertools.product(axes.flat, [rows[0] for rows in folds.scored if rows[0] > steps[0]]):
         panel.axvline(start, color="#555555", linewidth=0.6, linestyle=":")
@@ -142,7 +143,10 @@ def _overlay(model: FittedModel, findings: Findings, name: str, most: int) -> Re
     add_legend(figure)
     caption = f"{model.about['ranked_by'].capitalize()} prediction of the last {len(steps):,} rows. Each fold is "
     caption += "predicted by models that were fitted without it, and starts at a dotted line. "
-    return ReportFigure(name, caption + "The error is the measured output minus the prediction.", figure)
+    caption += "The error is the measured output minus the prediction."
+    if outputs != model.outputs:
+        caption += f" The first {MAX_OUTPUTS} outputs are shown."
+    return ReportFigure(name, caption, figure)
 
 
 def _correlations(tests: list[Correlation]) -> ReportFigure:
@@ -154,7 +158,7 @@ def _correlations(tests: list[Correlation]) -> ReportFigure:
         panel.fill_between(test.lags, -test.band, test.band, color="#dddddd", linewidth=0, label="95% band")
         panel.vlines(test.lags, 0, test.values, color=np.where(np.abs(test.values) > test.band, COLOURS[1], COLOURS[0]))
         lines = f"Against {test.against}".replace(" (for ", "\n(for ", 1).splitlines()
-        panel.set_title("\n".join(for_plot(line, 32) for line in lines))
+        panel.set_title("\n".join(wrapped(line, 32 if len(shown) > 1 else 90) for line in lines), fontsize=8)
     add_legend(figure)
     caption = "Correlations of the saved model's one-step residuals, on rows that it learnt."
     if len(shown) < len(tests):

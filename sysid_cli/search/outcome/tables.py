@@ -2,6 +2,8 @@
 
 import contextlib
 import math
+import textwrap
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sysid_cli.core.errors import InputError
@@ -53,7 +55,13 @@ def equation_text(model: FittedModel) -> str:
 
 
 def _equations(model: FittedModel) -> list[Equation]:
-    return model.equation.equations() if model.equation and not model.physical else []
+    equations = model.equation.equations() if model.equation and not model.physical else []
+    return [each if any(term.contribution for term in each.terms) else _unweighed(each) for each in equations]
+
+
+def _unweighed(equation: Equation) -> Equation:
+    """A long equation's contributions are not worked out, and are stored as zeros."""
+    return replace(equation, terms=[term._replace(contribution=math.nan) for term in equation.terms])
 
 
 def leaderboard(model: FittedModel) -> TextTable:
@@ -65,7 +73,7 @@ def leaderboard(model: FittedModel) -> TextTable:
         scored = "the rows that each model learnt"
         del scores["worst_fold"]
     rows = [
-        [row["model"], row["lags"], str(row["size"] or ""), *(_score(row[key]) for key in scores), row["role"]]
+        [row["model"], str(row["size"] or ""), *(_score(row[key]) for key in scores), row["role"], _brief(row["lags"])]
         for row in about["leaderboard"]
     ]
     several = len(model.outputs) > 1
@@ -75,8 +83,8 @@ def leaderboard(model: FittedModel) -> TextTable:
         f"{about['ranked_by'].capitalize()} {measure} on {scored}. Of {counts['tried']:,} candidates, "
         f"{counts['diverged']:,} diverged and {dropped:,} were dropped early. These are the best of each family."
     )
-    header = ["Model", "Lags or members", "Size", *scores.values(), "Role"]
-    return TextTable("leaderboard", caption, header, rows, about["leaderboard"], range(2, len(header) - 1))
+    header = ["Model", "Size", *scores.values(), "Role", "Lags or members"]
+    return TextTable("leaderboard", caption, header, rows, about["leaderboard"], range(1, len(header) - 2))
 
 
 def specs(model: FittedModel) -> TextTable:
@@ -119,6 +127,10 @@ def residual_tests(model: FittedModel) -> TextTable:
     return TextTable("residual_tests", caption, header, rows, tests, range(1, 3))
 
 
+def _brief(lags: str) -> str:
+    return textwrap.shorten(lags, 120, placeholder=" ...")
+
+
 def _score(value: float | None) -> str:
     if value is None or math.isnan(value):
         return ""
@@ -126,4 +138,6 @@ def _score(value: float | None) -> str:
 
 
 def _share(value: float) -> str:
+    if math.isnan(value):
+        return ""
     return "essential" if value >= 100 else f"+{100 * value:,.0f}%" if value >= 0.1 else f"+{100 * value:.1f}%"
