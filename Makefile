@@ -34,7 +34,7 @@ papers: setup  ## Every config in full, its report, and the verdict on every cla
 	$(BIN)/sysid verify results
 
 docs: papers  ## Regenerate the figures, tables, verdicts and config reference in docs/
-	$(BIN)/python docs/generate.py
+	$(BIN)/python docs/generate.py --pictures
 
 docs-check: setup  ## Run the commands in the README and the pages, from a built wheel
 	$(BIN)/pytest -q -m docs

@@ -1,9 +1,17 @@
-"""Rewrites the generated parts of the manual from the option definitions and from results/."""
+"""Rewrites the generated parts of the manual from the option definitions and from results/.
 
+With --pictures it also runs the worked examples, and keeps the figures that they draw.
+"""
+
+import os
 import re
 import shutil
+import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+
+from PIL import Image
 
 from sysid_cli.cli.catalogue import Option, blocks, families, options_of, summary_of
 from sysid_cli.core.options import Options
@@ -17,6 +25,13 @@ DOCS = Path(__file__).parent
 RESULTS = DOCS.parent / "results"
 BLOCK = re.compile(r"(<!-- (reference|rivals)\b(.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 FIGURE = re.compile(r"\]\((?:docs/)?figures/(\w+)-(\w+)\.png\)")
+# Each worked example's picture, its page, and the file that the example writes.
+PICTURES = [
+    ("oven-record.png", "control.md", "oven/figures/record.png"),
+    ("rig-held_out.png", "your-data.md", "results/rig_fit/figures/close_up.png"),
+    ("rig-band.png", "models.md", "band.png"),
+    ("mine-emse.png", "extending.md", "results/mine/figures/emse.png"),
+]
 
 
 def main() -> None:
@@ -27,6 +42,22 @@ def main() -> None:
             if (RESULTS / config).is_dir():
                 (DOCS / "figures").mkdir(exist_ok=True)
                 shutil.copy(RESULTS / config / "figures" / f"{figure}.png", DOCS / "figures" / f"{config}-{figure}.png")
+    if "--pictures" in sys.argv:
+        for picture in PICTURES:
+            draw(*picture)
+
+
+def draw(name: str, page: str, written: str) -> None:
+    """Runs what the page shows above the picture. A palette makes the file a third as large."""
+    sys.path.append(str(DOCS.parent / "tests"))
+    from manual import run_examples
+
+    with tempfile.TemporaryDirectory() as folder:
+        example = Path(folder, page)
+        example.write_text((DOCS / page).read_text("utf-8").partition(f"figures/{name}")[0], "utf-8")
+        run_examples(example, Path(folder), PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+        with Image.open(Path(folder, written)) as image:
+            image.convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(DOCS / "figures" / name, optimize=True)
 
 
 def filled(block: re.Match[str]) -> str:
