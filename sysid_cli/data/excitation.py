@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from sysid_cli.core.record import Array, Indices
+from sysid_cli.core.record import Array, Indices, Record
 
 NEAR = 0.05  # values within this share of the span of each other count as one level
+STILL, STILL_ROWS = 0.25, 5  # of an output's typical slope, over at least so many rows
 RARE = 0.02  # a level that holds a smaller share of the rows shows too little of the plant
 
 
@@ -38,6 +39,19 @@ def moves(values: Array) -> Indices:
             rows.append(row)
             last = cells[row]
     return known[rows]
+
+
+def rows_before_a_move(record: Record) -> int:
+    """Of any input."""
+    return min([len(record), *(int(row) for values in record.inputs.values() for row in moves(values)[:1])])
+
+
+def still_outputs(record: Record) -> list[int]:
+    """The places of those that are seen to stand still from the first row until an input moves."""
+    if (rows := min(rows_before_a_move(record) + 1, len(record) // 10, 1000)) < STILL_ROWS:
+        return []
+    squares = [np.convolve(y, np.linspace(1, -1, rows), "valid") ** 2 for y in record.y.T]
+    return [i for i, each in enumerate(squares) if not np.isnan(each[0]) and each[0] < STILL**2 * np.nanmean(each)]
 
 
 def count_moves(values: Array) -> int:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sysid_cli.core.record import Array
+from sysid_cli.core.rollout import simulate
+from sysid_cli.data.excitation import still_outputs
 from sysid_cli.search.racing import Entry, Race
 from sysid_cli.search.readable import MOST_TERMS
 from sysid_cli.search.survey.leftover import criterion
@@ -22,6 +24,7 @@ POOR = 2.0  # times the lowest error
 LUCK = 0.07  # the share by which the best score may be too low, on a thousand rows or fewer
 TIE = 0.01  # errors this close count as equal
 ROUNDING = 1e-7  # and so do errors that are this small beside the output's spread
+RESTLESS = 0.1  # of an output's span: more than a drift would explain
 DECISIVE = 10.0  # a difference of Schwarz's criterion
 
 
@@ -71,12 +74,12 @@ def choose(race: Race, most: int) -> Ensemble:
         richer = ensemble_of(entries, race)
         # A fold that holds the only saturation cannot learn it, so curves may also show their worth on all rows.
         halves = entries is curved and _own_error(entries[0], race) < 0.5 * _own_error(held.entries[0], race)
-        if clearly_beats(richer, held, race) or (halves and richer.error <= held.error * (1 + TIE)):
+        if _displaces(richer, held, race) or (halves and richer.error <= held.error * (1 + TIE)):
             held = richer
     black_box = best_ensemble(race, most) if race.folds.held_out else held
     if all(entry.candidate.family in LINEAR for entry in black_box.entries):  # their median has nothing more to offer
         black_box = ensemble_of(black_box.entries[:1], race)
-    return black_box if clearly_beats(black_box, held, race) else held
+    return black_box if _displaces(black_box, held, race) else held
 
 
 def choose_wanted(race: Race, most: int) -> Ensemble | None:
@@ -113,6 +116,30 @@ def _medians(race: Race, most: int, fewest: int) -> tuple[Ensemble, Ensemble]:
     lowest = min(ensembles, key=lambda ensemble: ensemble.error)
     allowance = LUCK * min(1000 / sum(map(len, race.folds.scored)), 1.0) ** 1.5
     return lowest, next(each for each in reversed(ensembles) if each.error <= lowest.error * (1 + allowance))
+
+
+def _displaces(richer: Ensemble, held: Ensemble, race: Race) -> bool:
+    """A rest at the start of the log hardly counts in the error, yet a model should stay at rest there."""
+    if not clearly_beats(richer, held, race):
+        return False
+    is_far_ahead = race.folds.held_out and POOR * richer.error < held.error
+    if (
+        is_far_ahead
+        or len(richer.entries) > 1
+        or held.entries[0].candidate.family not in (Family.PROCESS, Family.CURVED)
+    ):
+        return True
+    return not _leaves_rest(richer.entries[0], race) or _leaves_rest(held.entries[0], race)
+
+
+def _leaves_rest(entry: Entry, race: Race) -> bool:
+    """Whether outputs that begin at rest would stray, were the inputs held."""
+    record = race.folds.record
+    if not (still := still_outputs(record)) or not (fitted := race.fitted(entry.candidate, record)):
+        return False
+    rest, spans = record.head(1).padded(len(record)), np.nanmax(record.y, axis=0) - np.nanmin(record.y, axis=0)
+    run = simulate(fitted.load(entry.candidate.method.identifier, record), rest, range(len(rest)))
+    return run.diverged_at is not None or bool((np.abs(run.y[-1] - rest.y[-1]) > RESTLESS * spans)[still].any())
 
 
 def _own_error(entry: Entry, race: Race) -> float:

@@ -10,6 +10,7 @@ from sysid_cli.core.record import Array, Indices, Record
 from sysid_cli.core.rollout import sane_range
 from sysid_cli.core.runs import Runs
 from sysid_cli.core.system import System
+from sysid_cli.data.excitation import still_outputs
 from sysid_cli.identifiers.process._draft import Ranges
 
 FAR = 1e6  # spans of the output. An integrator that starts badly goes far, and must still feel its gradient.
@@ -42,6 +43,11 @@ class ProcessData:
     @cached_property
     def limits(self) -> Array:
         return sane_range(self.record.y, FAR)
+
+    @cached_property
+    def starts_still(self) -> bool:
+        """Whether it is one recording, whose output is seen to be at rest."""
+        return not self.record.breaks and bool(still_outputs(self.record))
 
     def runs(self, system: System, lags: dict[int, int]) -> Runs:
         """One step ahead, with each input at its lag and at one more. Before a recording, it was steady."""

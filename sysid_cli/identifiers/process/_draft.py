@@ -84,6 +84,13 @@ class Draft:
         form = self.forms[index]
         return self.weights["delay", index] * form.unit if form.dead_time is None else form.dead_time
 
+    def lag(self, index: int) -> float:
+        """The sum of an input's time constants, in samples. It is infinite for an integrator."""
+        form, weights = self.forms[index], self.weights
+        tau, third = (math.exp(min(weights.get((name, index), -math.inf), LONGEST)) for name in ("tau", "third"))
+        pair = 2 * float(form.damping(np.array(weights["zeta", index]))) if form.order > 1 else 1.0
+        return math.inf if form.integrator else pair * tau + third
+
     def at(self, weights: Array) -> Self:
         """With these values of its weights, which any first states follow."""
         own = dict(zip(self.weights, weights.tolist(), strict=False))

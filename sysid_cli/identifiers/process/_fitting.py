@@ -15,6 +15,7 @@ from sysid_cli.estimation.training import Trained, Training
 from sysid_cli.identifiers.process._data import ProcessData
 from sysid_cli.identifiers.process._draft import LEVEL, NOISE, Draft
 from sysid_cli.identifiers.process._layout import WeightLayout
+from sysid_cli.identifiers.process._rarity import rarity
 
 EPOCHS = 30
 ROUNDING = 1e-14  # a scaled MSE below which no model is better than another
@@ -88,10 +89,11 @@ def train(
 def fitted(draft: Draft, data: ProcessData, epochs: int = EPOCHS, rival: float = math.inf) -> Draft:
     """Trained, with its score."""
     error, weights, history = train(draft, data, epochs=epochs, rival=rival)
-    return replace(draft.at(weights), score=_score(history[-1].mse, len(error), len(weights)))
+    trained = draft.at(weights)
+    return replace(trained, score=_score(history[-1].mse, len(error), len(weights) + rarity(trained, data)))
 
 
-def _score(mse: float, rows: int, weights: int) -> float:
+def _score(mse: float, rows: int, weights: float) -> float:
     return rows * math.log(mse + ROUNDING) + weights * math.log(rows)
 
 

@@ -4,36 +4,25 @@ The criterion is of one-step errors under a noise model, so a drift is no eviden
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import partial, reduce
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
 from sysid_cli.core.errors import Diverged
-from sysid_cli.identifiers.process._curves import CORNERS, POWERS, SPEEDS
 from sysid_cli.identifiers.process._data import ProcessData
-from sysid_cli.identifiers.process._draft import LEVEL, NOISE, OUTPUT, RAMP, Draft, Form, WeightKey
+from sysid_cli.identifiers.process._draft import LEVEL, NOISE, RAMP, Draft, Form
 from sysid_cli.identifiers.process._fitting import DelayedError, fitted, simulated, with_fresh_noise
+from sysid_cli.identifiers.process._rarity import RARE, SHORT_DELAY, is_late, rarity, ringing
 from sysid_cli.identifiers.process._scan import scan
 
-MOST_CURVE_TERMS = 12
-SHORT_DELAY = 20  # rows
-FIRST_TERMS = ("power2", "speed", "speed_by_output")
-CORNER_PLACES = (0.15, 0.3, 0.45, 0.6, 0.75, 0.9)  # quantiles of a signal
+WEAK = 0.1  # of the largest scaled gain
 # A form is tried only if one of these has come near the lead: the order, whether it has a zero, and an integrator.
 BUILDS_ON = {(3, False, False): (2, False, False), (3, True, False): (2, True, False)}
 BUILDS_ON |= {
     (order, zero, True): (1, False, True) for order in (1, 2, 3) for zero in (False, True) if order > 1 or zero
 }
-Addition = dict[WeightKey, float]  # the weights that it adds, with their first values
-# The terms with which a path begins: the inputs' curves and speeds, the output's corners, and the output's powers.
-PATHS: tuple[Callable[[WeightKey], bool], ...] = (
-    lambda key: key[1] != OUTPUT and key[0] not in CORNERS,
-    lambda key: key[0] in CORNERS,
-    lambda key: key[1] == OUTPUT and key[0] not in CORNERS,
-)
 
 
 @dataclass(frozen=True)
@@ -43,55 +32,19 @@ class FormSearch:
     noise: int | None  # its order, if that is given
     at_rest: bool | None
     may_drop: bool  # an input whose effect cannot be shown
-    grown: dict[tuple[Any, ...], Draft] = field(default_factory=dict)  # paths often meet, and then end alike
 
     def linear(self) -> Draft:
-        draft = self._chosen(self.at_rest is not False)
-        if self.at_rest is None and draft.forms and (moving := self._from_a_moving_start(draft)):
-            draft = min(moving, self._chosen(False), key=_score)
+        draft = self.stepwise(self.at_rest is not False)
+        if self.at_rest is None:
+            draft = self._or_from_a_moving_start(draft)
         if self.noise is None and draft.forms:
             richer = draft.adding(dict.fromkeys(NOISE[2:], 0.0))
             draft = self._best(draft, [with_fresh_noise(draft, self.data, 0), richer])
         for index in list(draft.forms):  # a form may have won only because its noise model had settled better
             draft = self._best(draft, self._neighbours(draft, index, richer=False))
-        draft = self._without_weak_inputs(draft) if self.may_drop else draft
+        if self.may_drop:
+            draft = self._with_shared_lags(self._without_weak_inputs(draft))
         return self._unless_chance(draft) if self.may_drop and self.noise is None and draft.forms else draft
-
-    def curved(self, draft: Draft, levels: dict[int, int], by_output: bool) -> Draft:
-        """`levels` counts each input's. `by_output` allows what depends on the output."""
-        if not draft.forms:
-            return draft
-        terms = partial(self._terms, levels=levels, by_output=by_output)
-        plain = fitted(draft.without(*NOISE[2:]), self.data) if draft.noise_order > 1 and self.noise is None else draft
-        # The noise model can take up a misfit so well that no single term gains much, so a few are tried together.
-        together = {key: 0.0 for term in terms(plain) for key in term if key[0] in FIRST_TERMS and key[1] != OUTPUT}
-        seeded = self._best(plain, [plain.adding(together)] * bool(together))
-        if seeded is plain and not self._promising(plain, list(terms(plain))):
-            return draft
-        # One curve can imitate another, and a path that begins with the wrong one seldom leaves it.
-        begun = [self._grown(start, terms, first) for start, first in zip((seeded, plain, plain), PATHS, strict=True)]
-        # Either corner of a dead band alone explains little.
-        bands = [
-            {
-                (name + end, index): value
-                for name, at in zip(CORNERS, (0.2, -0.2), strict=True)
-                for end, value in (("", 0.0), ("_at", at))
-            }
-            for index in draft.forms
-            if levels[index] > 4
-        ]
-        begun.append(self._best(plain, map(plain.adding, bands)))
-        best = min((self._grown(each, terms, _any) for each in sorted(begun, key=_score)[:2]), key=_score)
-        for key in best.curve_keys:
-            if not key[0].endswith("_at"):
-                best = self._best(best, [best.without(key, (f"{key[0]}_at", key[1]))])
-        for index in list(best.forms):  # forms that were chosen without the curves may only have imitated them
-            best = self._best(best, self._neighbours(best, index))
-        if self.noise is None:
-            best = self._best(best, [with_fresh_noise(best, self.data, order) for order in (0, 1, 2)])
-        best = self._grown(best, terms, _any)
-        # One term can gain this much by chance, among the dozens that were tried.
-        return best if best.score < draft.score - math.log(len(self.data.record)) else draft
 
     def _unless_chance(self, draft: Draft) -> Draft:
         """The best of all dead times, lags and forms gains more on unrelated series than its weights cost."""
@@ -107,31 +60,49 @@ class FormSearch:
             if len(draft.forms) > 1:
                 less = self._best(replace(draft, score=math.inf), [draft.with_form(index, None, {})], draft.score)
                 weak += [index] * (draft.score <= less.score < draft.score + margin)
-                draft = min(draft, less, key=_score)
+                draft = min(draft, less, key=score_of)
         if not 0 < len(weak) < len(draft.forms):
             return draft
         bare = reduce(lambda each, index: each.with_form(index, None, {}), weak, draft)
         return self._best(draft, [bare, *[with_fresh_noise(bare, self.data, 0)] * (self.noise is None)])
 
-    def _grown(
-        self, draft: Draft, terms: Callable[[Draft], Iterator[Addition]], allows: Callable[[WeightKey], bool]
-    ) -> Draft:
-        if len(draft.curve_keys) >= MOST_CURVE_TERMS:
-            return draft
-        if (key := (allows, frozenset(draft.weights), draft.score // 4)) not in self.grown:
-            allowed = [term for term in terms(draft) if allows(next(iter(term)))]
-            richer = self._best(draft, self._promising(draft, allowed))
-            self.grown[key] = draft if richer is draft else self._grown(richer, terms, allows)
-        return min(draft, self.grown[key], key=_score)
+    def _with_shared_lags(self, draft: Draft) -> Draft:
+        """Tries each doubtful path again, from no gain and the strongest path's lag: they share the output's inertia.
 
-    def _chosen(self, at_rest: bool) -> Draft:
+        The scan misses such a path, since the others have by then taken up most of its effect.
+        """
+        if not (gains := {index: abs(draft.weights["gain", index]) for index in draft.forms}):
+            return draft
+        rows = len(self.data.record)
+        doubtful = {
+            index for index in gains if ringing(draft, index) or is_late(draft, index) or draft.lag(index) > rows
+        }
+        strongest = max(gains, key=lambda index: (index not in doubtful, gains[index]))
+        lag = min(max(draft.lag(strongest), 1.0), rows / 3)
+        for index in self._moving():
+            if index != strongest and (index in doubtful or gains.get(index, 0.0) < WEAK * gains[strongest]):
+                draft = self._best(draft, [draft.with_form(index, *_idle(form, lag)) for form in self._plain(index)])
+        return draft
+
+    def _plain(self, index: int) -> list[Form]:
+        """Those of one or two lags and nothing else, which ring only if they must."""
+        forms = [form for form in self.forms[index] if form.order < 3 and not (form.zero or form.integrator)]
+        return [form._replace(poles="real") if form.order > 1 and form.poles == "any" else form for form in forms]
+
+    def _moving(self) -> list[int]:
+        return [index for index in self.forms if np.ptp(self.data.inputs[index]) > 0]
+
+    def stepwise(self, at_rest: bool) -> Draft:
         draft = Draft({}, {LEVEL: 0.0}, at_rest)
         if self.may_drop:
             draft = with_fresh_noise(draft, self.data, int(self.noise != 0))
             draft = fitted(draft, self.data) if self.noise != 0 else draft
-        moving = [index for index in self.forms if np.ptp(self.data.inputs[index]) > 0]
-        if len(moving) > 1:  # each input's form is clearer once the others are roughly explained
+        if len(moving := self._moving()) > 1:  # each input's form is clearer once the others are roughly explained
             draft = self._rough(draft, moving)
+            for index in moving:  # else the first input's richer forms would imitate what the others still lack
+                draft = self._best_form(
+                    draft, index, [form for form in self._plain(index) if form not in self.forms[index]]
+                )
         for index in moving:
             draft = self._best_form(draft, index, self.forms[index])
         for index in list(draft.forms) if self.may_drop and len(draft.forms) > 1 else ():
@@ -162,14 +133,14 @@ class FormSearch:
                 continue
             starts = [others.with_form(index, *start) for start in scan(form, index, self.data, target, longest)]
             starts = [with_fresh_noise(_ramped(start), self.data, order) for start in starts]
-            tries = [min((fitted(each, self.data, 1) for each in starts), key=_score)] if len(starts) > 1 else starts
+            tries = [min((fitted(each, self.data, 1) for each in starts), key=score_of)] if len(starts) > 1 else starts
             if index in best.forms and form.order > best.forms[index].order:
                 tries.append(_reformed(best, index, form))
             found = self._best(replace(draft, score=math.inf), tries, near)
             found = self._with_best_lag(found, index)
             if found.score < math.inf and found.integrates and RAMP not in found.weights:
                 found = self._best(found, [found.adding({RAMP: 0.0})], near)
-            scores[form[:3]], best = found.score, min(best, found, key=_score)
+            scores[form[:3]], best = found.score, min(best, found, key=score_of)
             if index in best.forms and best is found:  # lags that a form lacks show as dead time, so it only shrinks
                 longest = best.delay(index) + 2 + min(best.forms[index].unit, len(target) / 10)
         return best
@@ -187,14 +158,18 @@ class FormSearch:
             draft = better
         return draft
 
-    def _from_a_moving_start(self, draft: Draft) -> Draft | None:
-        """The draft with its first states estimated, if that fits far better and the inputs move later too."""
-        first_delay = math.ceil(max(draft.delay(index) for index in draft.forms))
-        late = self.data.ages > first_delay + 2
-        if not all(np.any(np.diff(self.data.inputs[index])[late[1:]]) for index in draft.forms):
-            return None
-        moving = self._best(draft, [_ramped(replace(draft, at_rest=False))])
-        return moving if moving.score < draft.score - math.log(len(late)) else None
+    def _or_from_a_moving_start(self, draft: Draft) -> Draft:
+        """With its first states estimated, if that fits far better and the inputs move later too."""
+        late = self.data.ages > math.ceil(max(map(draft.delay, draft.forms), default=0)) + 2
+        if not all(np.any(np.diff(self.data.inputs[index])[late[1:]]) for index in draft.forms or self._moving()):
+            return draft
+        moving = self._best(draft, [_ramped(replace(draft, at_rest=False))] * bool(draft.forms))
+        needed = draft.score - math.log(len(late))
+        # A ramp, a rare form or a drift can pass for a moving start, and then first states add little to it.
+        is_suspect = not draft.forms or RAMP in draft.weights or rarity(draft, self.data) >= RARE
+        if moving.score < needed or (is_suspect and not self.data.starts_still):
+            moving = min(moving, self.stepwise(False), key=score_of)
+        return moving if moving.score < needed else draft
 
     def _neighbours(self, draft: Draft, index: int, richer: bool = True) -> Iterator[Draft]:
         now = draft.forms[index]
@@ -203,68 +178,29 @@ class FormSearch:
             if near and form[:3] != now[:3]:
                 yield _reformed(draft, index, form)
 
-    def _promising(self, draft: Draft, terms: list[Addition]) -> list[Draft]:
-        """The two terms that promise the most, by the score test: what each explains beyond the weights so far."""
-        if not terms:
-            return []
-        error, weights = DelayedError.at(draft, self.data)
-        jacobian = np.vstack([factor * block[:, 0] for _, block, _, factor in error.blocks(weights)])
-        now, whole = error.errors(weights)[:, 0], draft.adding({key: 0.0 for term in terms for key in term})
-        (error, weights), keys = DelayedError.at(whole, self.data), list(whole.weights)
-        batch = np.tile(weights, (1 + len(terms), 1))
-        for row, term in zip(batch[1:], terms, strict=True):
-            row[[keys.index(key) for key in term]] = 1e-4, *list(term.values())[1:]
-        runs = np.hstack([each.predictions() for each in error.rollouts(batch)])
-        columns = np.column_stack([now, (runs[:, 1:] - runs[:, :1]) * error.runs.scored / error.scales])
-        left = columns - jacobian @ np.linalg.lstsq(jacobian, columns, rcond=1e-7)[0]
-        gains = (left[:, 0] @ left[:, 1:]) ** 2 / (
-            np.square(left[:, 1:]).sum(axis=0) + 1e-6 * np.square(columns[:, 1:]).sum(axis=0) + 1e-300
-        )
-        ranked = {
-            next(iter(terms[i])): i
-            for i in np.argsort(gains)
-            if gains[i] > 0.7 * math.log(len(error)) * now @ now / len(error)
-        }
-        return [draft.adding(terms[i]) for i in sorted(ranked.values(), key=gains.__getitem__)[-2:]]
-
-    def _terms(self, draft: Draft, levels: dict[int, int], by_output: bool) -> Iterator[Addition]:
-        """Each that could be added, with its first value. A curve can have two weights fewer than its levels."""
-        ranges, unbent = self.data.ranges, draft.without(*(key for key in draft.curve_keys if key[1] == OUTPUT))
-        signals = {index: self.data.inputs[index] for index in draft.forms}
-        signals |= {OUTPUT: simulated(unbent, self.data)} if by_output else {}
-        for index, values in signals.items():
-            used = [name for name, owner in draft.curve_keys if owner == index]
-            room = (8 if index == OUTPUT else levels[index]) - 2 - sum(name not in SPEEDS for name in used)
-            names = [name for name in POWERS if name not in used][: 2 * (room > 0)]
-            if index != OUTPUT:
-                names += [*SPEEDS[: 2 * (levels[index] > 2)], *SPEEDS[2:] * by_output]
-            yield from ({(name, index): 0.0} for name in names if name not in used)
-            z = (np.unique(np.quantile(values, CORNER_PLACES)) - ranges.middle[index]) / ranges.half[index]
-            for at in z.tolist() if room > 1 else ():
-                if (name := CORNERS[at < 0]) not in used:
-                    yield {(name, index): 0.0, (f"{name}_at", index): at}
-
     def _best(self, draft: Draft, others: Iterable[Draft], rival: float = math.inf) -> Draft:
         """Only a score below the draft's and the `rival` needs to be exact."""
         for other in others:
             try:
-                draft = min(draft, fitted(other, self.data, rival=min(draft.score, rival)), key=_score)
+                draft = min(draft, fitted(other, self.data, rival=min(draft.score, rival)), key=score_of)
             except Diverged:
                 continue
         return draft
 
 
-def _any(key: WeightKey) -> bool:
-    return True
-
-
-def _score(draft: Draft) -> float:
+def score_of(draft: Draft) -> float:
     return draft.score
 
 
 def _ramped(draft: Draft) -> Draft:
     """Only a start from rest says which input holds an integrator still."""
     return draft.adding({RAMP: draft.weights.get(RAMP, 0.0)}) if draft.integrates and not draft.at_rest else draft
+
+
+def _idle(form: Form, lag: float) -> tuple[Form, dict[str, float]]:
+    """A start with next to no gain, and equal time constants whose sum is `lag`."""
+    weights = {"gain": 1e-3, "tau": math.log(lag / form.order), "zeta": form.weight_for(1.1), "delay": 0.1}
+    return form._replace(unit=lag), weights
 
 
 def _reformed(draft: Draft, index: int, form: Form) -> Draft:

@@ -16,12 +16,13 @@ from sysid_cli.data.excitation import count_levels, count_moves
 from sysid_cli.estimation.covariance import covariance
 from sysid_cli.identifiers.linear._system import LinearSystem
 from sysid_cli.identifiers.process._assembly import OutputPart, assembled, part_of
+from sysid_cli.identifiers.process._curve_selection import CurveSearch
 from sysid_cli.identifiers.process._curved import CurvedSystem
 from sysid_cli.identifiers.process._data import ProcessData
 from sysid_cli.identifiers.process._draft import Draft, Form
 from sysid_cli.identifiers.process._fitting import train, with_fresh_noise
 from sysid_cli.identifiers.process._layout import WeightLayout
-from sysid_cli.identifiers.process._selection import FormSearch
+from sysid_cli.identifiers.process._switching import SWITCHED_ON, from_switching_on
 
 Auto = Literal["auto"]
 MAX_INPUTS, FEWEST_ROWS = 20, 10
@@ -75,11 +76,15 @@ class Process(SystemIdentifier):
         self.check(columns, len(train))
         used = {column.signal for column in columns if column.role == "input"}
         record = _usable(replace(train, inputs={name: u for name, u in train.inputs.items() if name in used}))
+        fitter, notes = self, []
+        if self.initial == "auto" and (longer := from_switching_on(record)):
+            record, notes = longer, [SWITCHED_ON]
+            fitter = self if record.breaks else self.model_copy(update={"initial": "steady"})
         parts = [
-            self._part(replace(record, y=y, outputs=(name,)))
+            fitter._part(replace(record, y=y, outputs=(name,)))
             for name, y in zip(record.outputs, record.y.T, strict=True)
         ]
-        return assembled(parts, record.step or 1.0, "; ".join(filter(None, map(_remark, parts))))
+        return assembled(parts, record.step or 1.0, "; ".join(filter(None, [*notes, *map(_remark, parts)])))
 
     def load(self, columns: tuple[Column, ...], outputs: tuple[str, ...], state: dict[str, Any]) -> System:
         return (CurvedSystem if "curves" in state else LinearSystem).from_state(columns, outputs, state)
@@ -114,7 +119,7 @@ class Process(SystemIdentifier):
             None if self.noise == "auto" else self.noise,
             {"steady": True, "estimated": False}.get(self.initial),
         )
-        selection = FormSearch(data, dict.fromkeys(range(len(data.inputs)), forms), noise, at_rest, may_drop=not fixed)
+        selection = CurveSearch(data, dict.fromkeys(range(len(data.inputs)), forms), noise, at_rest, may_drop=not fixed)
         draft = selection.linear()
         if not self.curves:
             return draft

@@ -12,6 +12,7 @@ from sysid_cli.core.record import Array, Indices, Record
 from sysid_cli.core.rollout import sane_range, simulate
 from sysid_cli.data.excitation import count_levels, count_moves, moves
 from sysid_cli.identifiers.process._scan import reach
+from sysid_cli.identifiers.process._switching import SWITCHED_ON, from_switching_on
 from sysid_cli.identifiers.process.process import MAX_INPUTS, Process
 from sysid_cli.identifiers.sparse.least_squares import LeastSquares
 from sysid_cli.search.folds import excerpt
@@ -66,6 +67,11 @@ def surveyed(record: Record, settings: Settings, physical: bool = False) -> Surv
     record = record.take(np.flatnonzero(~idle)) if idle.any() else record
     left_out = {OUTLIERS: np.flatnonzero(outliers.any(axis=1)), IDLE: np.flatnonzero(idle)}
 
+    is_start_given = physical or any(isinstance(spec, dict) and "initial" in spec for spec in settings.model)
+    if not is_start_given and _suits_a_guess(record) and (longer := from_switching_on(record, RUN_UP)):
+        longer.y[:RUN_UP], record = record.y[0], longer
+        notes.append(f"{SWITCHED_ON.capitalize()}.")
+
     history, budget = max([MAX_REACH, *periods]) + 2, settings.budget
     seen, learnt = excerpt(record, budget.search_rows, history), excerpt(record, budget.final_rows, history)
     learnt = record if physical else learnt
@@ -113,8 +119,12 @@ def _enough_for_a_guess(record: Record) -> Record:
     return start if is_lively and len(record.inputs) * len(record.outputs) > FEW_CHANNELS else record
 
 
+def _suits_a_guess(record: Record) -> bool:
+    return 0 < len(record.inputs) <= MAX_INPUTS and len(record.inputs) * len(record.outputs) <= MOST_CHANNELS
+
+
 def _first_guess(record: Record) -> System | None:
-    if 0 < len(record.inputs) <= MAX_INPUTS and len(record.inputs) * len(record.outputs) <= MOST_CHANNELS:
+    if _suits_a_guess(record):
         with contextlib.suppress(InputError, Diverged):
             return Process().identify(record, Regressors(u=[0]).columns(record), np.random.default_rng(0))
     return None
