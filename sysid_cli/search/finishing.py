@@ -103,8 +103,7 @@ def _members(known: Context, entries: list[Entry], probes: bool) -> list[tuple[E
     members = []
     for entry, future in zip(entries, futures, strict=True):
         fitted, fault = future.result()
-        # A fit on all rows can pick other terms, or find a worse minimum, than those that the folds approved.
-        if fitted and fitted.rmse > max(3 * max(entry.errors), 0.05 * fitted.spread):
+        if fitted and _fits_far_worse(fitted, entry, known):
             fault = "on all rows it fits far worse than in the folds"
         if fitted and not fault:
             identifier = entry.candidate.final().method.identifier
@@ -114,6 +113,18 @@ def _members(known: Context, entries: list[Entry], probes: bool) -> list[tuple[E
     for entry, _ in members:
         entry.fault = None
     return members
+
+
+def _fits_far_worse(fitted: Fitted, entry: Entry, known: Context) -> bool:
+    """A fit on all rows can pick other terms, or find a worse minimum, than those that the folds approved."""
+    if fitted.rmse <= (most := max(3 * max(entry.errors), 0.05 * fitted.spread)):
+        return False
+    if entry.candidate.family not in (Family.PROCESS, Family.CURVED):
+        return True
+    # Its noise model takes up a drift anew at each fold, but only once in a run over all rows.
+    folds, system = known.race.folds, fitted.load(entry.candidate.method.identifier, known.survey.learnt)
+    runs = [folds.predict(fold, system) for fold in range(len(folds))]
+    return any(run is None or folds.error(fold, run) > most for fold, run in enumerate(runs))
 
 
 def _reference(known: Context) -> System | None:

@@ -100,9 +100,8 @@ class FormSearch:
         if len(moving := self._moving()) > 1:  # each input's form is clearer once the others are roughly explained
             draft = self._rough(draft, moving)
             for index in moving:  # else the first input's richer forms would imitate what the others still lack
-                draft = self._best_form(
-                    draft, index, [form for form in self._plain(index) if form not in self.forms[index]]
-                )
+                calm = [form for form in self._plain(index) if form not in self.forms[index]]
+                draft = self._best_form(draft, index, calm) if calm else draft
         for index in moving:
             draft = self._best_form(draft, index, self.forms[index])
         for index in list(draft.forms) if self.may_drop and len(draft.forms) > 1 else ():
