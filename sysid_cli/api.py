@@ -1,5 +1,7 @@
 """What `sysid run` and `sysid plot` do, as functions."""
 
+from __future__ import annotations  # inspect.signature must not need the imports that only typing has
+
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -20,7 +22,7 @@ def run(
     force: bool = False,
     progress: bool = True,
     scheduler: str | None = None,
-) -> "Results":
+) -> Results:
     """Runs an experiment, as `sysid run` does, and returns its stored results.
 
     Args:
@@ -50,7 +52,7 @@ def run(
 
 
 def plot(
-    results: "Results | str | os.PathLike[str]", formats: Sequence[str] = (), overrides: Mapping[str, Any] | None = None
+    results: Results | str | os.PathLike[str], formats: Sequence[str] = (), overrides: Mapping[str, Any] | None = None
 ) -> list[Path]:
     """Makes figures, tables and a report, as `sysid plot` does, and returns the path of each `report.html`.
 
@@ -73,7 +75,7 @@ def plot(
     return [report.page for report in build_reports(experiments, [formats] if isinstance(formats, str) else formats)]
 
 
-def load(path: str | os.PathLike[str]) -> "FittedModel":
+def load(path: str | os.PathLike[str]) -> FittedModel:
     """Opens a saved model.
 
     Args:

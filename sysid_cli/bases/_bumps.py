@@ -89,7 +89,7 @@ class Bumps(Terms):
             lines.append((f"{prefix}total", f"({') * ('.join(sums)}) + {TINY!r}"))
             divisor = f" / {prefix}total"
         middle = self.centres.mean(axis=0) if len(self.centres) else np.zeros(len(x))
-        lines.append((f"{prefix}z", f"[{', '.join(map(standardised, x, middle, self.widths))}]"))
+        lines.append((f"{prefix}z", f"[{', '.join(map(standardised, x, middle, self.widths, strict=True))}]"))
         lines.append((f"{prefix}centres", str(((self.centres - middle) / self.widths).ravel().tolist())))
         for j, level in enumerate(self.levels.tolist()):
             name = f"{prefix}square{j}"

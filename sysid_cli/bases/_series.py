@@ -41,7 +41,9 @@ class Series(Terms):
         radii = np.where(high > low, (high - low) / 2, 1.0)
         # Round numbers read well, and are exact in print.
         places = 2 - np.floor(np.log10(radii)).astype(int)
-        centres, rounded = ([*map(round, each.tolist(), places.tolist())] for each in ((low + high) / 2, radii))
+        centres, rounded = (
+            [*map(round, each.tolist(), places.tolist(), strict=True)] for each in ((low + high) / 2, radii)
+        )
         return cls.from_state({"products": list(products), "centres": centres, "radii": rounded})
 
     @classmethod

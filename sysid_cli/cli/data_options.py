@@ -1,14 +1,12 @@
 """The options with which commands pick measurements out of a file."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 
-
-def data_options() -> Callable[[Command], Command]:
+def data_options[Command: Callable[..., Any]]() -> Callable[[Command], Command]:
     """Adds the parameters `y` and `u`, and those of `ReadOptions`."""
     options = [
         click.option("-y", "--output", "y", metavar="COL", multiple=True,

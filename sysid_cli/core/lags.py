@@ -134,7 +134,7 @@ class Regression:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, which: Any) -> "Regression":
+    def __getitem__(self, which: Any) -> Regression:
         return Regression(self.x[which], self.y[which], self.rows[which], self.columns, self.output)
 
     def ages(self) -> Indices:
@@ -142,7 +142,7 @@ class Regression:
         index = np.arange(len(self))
         return index - np.maximum.accumulate(np.where(np.diff(self.rows, prepend=-2) != 1, index, 0))
 
-    def within(self, rows: range) -> "Regression":
+    def within(self, rows: range) -> Regression:
         """The part that predicts these rows of the record."""
         return self[slice(*np.searchsorted(self.rows, [rows.start, rows.stop]))]
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from sysid_cli.data.sampling import same_step
 if TYPE_CHECKING:
     import pandas as pd
 
-Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pd.Series[Any] | Mapping[str, Any] | np.ndarray"
+type Source = str | os.PathLike[str] | pd.DataFrame | pd.Series[Any] | Mapping[str, Any] | np.ndarray
 MOST_LISTED = 5  # recordings that get a line of the account though there is nothing to remark on
 
 
@@ -31,7 +31,7 @@ class Measurements(NamedTuple):
 
 
 def read_record(
-    data: "Source | Sequence[Source]",
+    data: Source | Sequence[Source],
     y: Choice | Sequence[Choice],
     u: Choice | Sequence[Choice] = (),
     **options: Unpack[ReadKeywords],
@@ -41,7 +41,7 @@ def read_record(
 
 
 def read_measurements(
-    data: "Source | Sequence[Source]", y: list[Choice], u: list[Choice], options: ReadOptions
+    data: Source | Sequence[Source], y: list[Choice], u: list[Choice], options: ReadOptions
 ) -> Measurements:
     if not y:
         raise InputError("name at least one output column.")

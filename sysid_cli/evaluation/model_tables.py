@@ -1,7 +1,5 @@
 """The tables that show what a row model has learnt. A model gets each table whose protocol it follows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 

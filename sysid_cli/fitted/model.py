@@ -1,5 +1,7 @@
 """A model of measured data, as `sysid fit` makes it and `model.json` stores it."""
 
+from __future__ import annotations  # inspect.signature must not need the imports that only typing has
+
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -73,7 +75,7 @@ class FittedModel(SavedModel):
         return f"<FittedModel of {self.output!r} from {list(self.inputs)}: {kinds}>"
 
     @property
-    def leaderboard(self) -> "pd.DataFrame":
+    def leaderboard(self) -> pd.DataFrame:
         """The best candidates of the search that found it, with their errors.
 
         >>> table = model.leaderboard[["model", "rmse", "role"]]
@@ -83,7 +85,7 @@ class FittedModel(SavedModel):
         return pd.DataFrame(self.about.get("leaderboard", []))
 
     @property
-    def parameters(self) -> "pd.DataFrame":
+    def parameters(self) -> pd.DataFrame:
         """By name, with `value` and `standard_error`. They are the equation's if the model itself has no named ones.
 
         >>> print(f"{model.parameters.value['b1']:.2f}")
@@ -102,7 +104,7 @@ class FittedModel(SavedModel):
             raise InputError("this model was saved without an equation.")
         return replace(self, members=(self.equation,), calibration=self.equation_calibration)
 
-    def calibrated(self, data: "Source", **reading: Unpack[Reading]) -> Self:
+    def calibrated(self, data: Source, **reading: Unpack[Reading]) -> Self:
         """The model with prediction intervals from its errors on `data`, which it must not have learnt.
 
         >>> recalibrated = model.calibrated(log, rows="200:")
@@ -119,12 +121,12 @@ class FittedModel(SavedModel):
 
     def evaluate(
         self,
-        data: "Source",
+        data: Source,
         horizon: int | None = None,
         forecast: int = 0,
         interval: float | None = None,
         **reading: Unpack[Reading],
-    ) -> "Prediction":
+    ) -> Prediction:
         """What `sysid predict` does: the predictions with their scores, and where inputs leave their range.
 
         Args:
@@ -143,7 +145,7 @@ class FittedModel(SavedModel):
         horizon = horizon or (1 if forecast else horizon)
         return predict(self, read_for(self, data, **reading), horizon, forecast, interval)
 
-    def predict(self, data: "Source", horizon: int = 1, **reading: Unpack[Reading]) -> Array:
+    def predict(self, data: Source, horizon: int = 1, **reading: Unpack[Reading]) -> Array:
         """One value for each row of `data`, starting again from the measured outputs every `horizon` rows.
 
         >>> model.predict(log, horizon=10, rows="250:").shape
@@ -151,7 +153,7 @@ class FittedModel(SavedModel):
         """
         return _values(self.evaluate(data, horizon, **reading))
 
-    def simulate(self, data: "Source", **reading: Unpack[Reading]) -> Array:
+    def simulate(self, data: Source, **reading: Unpack[Reading]) -> Array:
         """The free run: one value for each row of `data`, and NaN for the rows that it starts from.
 
         >>> step_response = model.simulate({"pump": np.full(60, 0.5)}, initial=0.0)
@@ -160,7 +162,7 @@ class FittedModel(SavedModel):
         """
         return _values(self.evaluate(data, **reading))
 
-    def forecast(self, data: "Source", steps: int, **reading: Unpack[Reading]) -> Array:
+    def forecast(self, data: Source, steps: int, **reading: Unpack[Reading]) -> Array:
         """The next `steps` values of the series in `data`.
 
         >>> series = sysid_cli.fit(log, y="level", model="arx", jobs=1, progress=False)
@@ -189,7 +191,7 @@ class FittedModel(SavedModel):
         """
         return [name for member in self._stepper.members for name in member.names]
 
-    def initial_state(self, data: "Source", **reading: Unpack[Reading]) -> Array:
+    def initial_state(self, data: Source, **reading: Unpack[Reading]) -> Array:
         """The state after the measurements in `data`, from which `advance` predicts the next sample.
 
         >>> len(model.initial_state(log)) == len(model.state_names)
@@ -260,7 +262,7 @@ class FittedModel(SavedModel):
         return export(self, to, name, single)
 
 
-def _values(prediction: "Prediction") -> Array:
+def _values(prediction: Prediction) -> Array:
     for excursion in prediction.excursions:
         warnings.warn(str(excursion), ExtrapolationWarning, stacklevel=3)
     return prediction.checked()

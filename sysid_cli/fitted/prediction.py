@@ -1,5 +1,7 @@
 """Running a fitted model on new data."""
 
+from __future__ import annotations  # inspect.signature must not need the imports that only typing has
+
 import csv
 import io
 from dataclasses import dataclass
@@ -114,7 +116,7 @@ class Prediction:
         """Such as "Free run" or "24-step prediction"."""
         return "Free run" if self.horizon is None else f"{'One' if self.horizon == 1 else self.horizon}-step prediction"
 
-    def by_lead(self) -> "pd.DataFrame":
+    def by_lead(self) -> pd.DataFrame:
         """The measured `rows` and their `rmse` at each lead, and with an interval its `coverage` and `half_width`.
 
         With several outputs, it is indexed by output and lead.
@@ -139,7 +141,7 @@ class Prediction:
             table["half_width"] = np.bincount(groups, widths) / counts
         return table
 
-    def plot(self, path: str | Path | None = None) -> "Figure":
+    def plot(self, path: str | Path | None = None) -> Figure:
         """The prediction with its interval, the measurements and the inputs. It is saved if given a file's name."""
         from sysid_cli.fitted import plotting
 
@@ -170,7 +172,7 @@ class Prediction:
             raise Diverged(f"the model diverged at row {self.diverged_at}. `evaluate` gives the rows before it.")
         return self.values
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         import pandas as pd
 
         return pd.DataFrame(self._table()).set_index("row")

@@ -1,5 +1,7 @@
 """What `model.json` holds: one or more systems, whose median predicts."""
 
+from __future__ import annotations  # inspect.signature must not need the imports that only typing has
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -72,12 +74,12 @@ class SavedModel:
         return {name: self.means.get(name, sum(self.ranges[name]) / 2) for name in (*self.outputs, *self.inputs)}
 
     def with_intervals(
-        self, train: Record, held_out: "HeldOut | None" = None, equation_held_out: "HeldOut | None" = None
+        self, train: Record, held_out: HeldOut | None = None, equation_held_out: HeldOut | None = None
     ) -> Self:
         """Calibrated on the record that it learnt, and on what any folds predicted for it and for its equation."""
         from sysid_cli.evaluation.calibration import calibrate
 
-        def of(members: tuple[Member, ...], folds: "HeldOut | None") -> Calibration | None:
+        def of(members: tuple[Member, ...], folds: HeldOut | None) -> Calibration | None:
             parameters = max(int(np.median([len(member.system.theta) for member in members])), 1)
             return calibrate(replace(self, members=members), train, folds, parameters)
 

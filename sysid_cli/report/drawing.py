@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import matplotlib.style
 import numpy as np
@@ -22,8 +22,6 @@ from matplotlib.rcsetup import cycler
 from sysid_cli.report.escaping import for_file_name, for_plot
 from sysid_cli.results.naming import in_words
 from sysid_cli.results.presentation import Figures
-
-Item = TypeVar("Item")
 
 # Okabe and Ito's colours for colour-blind readers, without their faint yellow, and two of Paul Tol's.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#777777"]
@@ -175,7 +173,7 @@ def add_legend(figure: Figure) -> None:
         figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)
 
 
-def spread_out(items: Sequence[Item], most: int) -> list[Item]:
+def spread_out[Item](items: Sequence[Item], most: int) -> list[Item]:
     """At most so many of the items, evenly spaced, with the first and the last among them."""
     return (
         [items[index] for index in np.unique(np.linspace(0, len(items) - 1, most).round().astype(int))] if items else []

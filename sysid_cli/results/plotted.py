@@ -63,7 +63,7 @@ def _write_listing(checksums: Iterable[tuple[str, int | None]], folder: Path) ->
 def _listed(folder: Path) -> list[tuple[str, int]]:
     try:
         pairs = [(Path(name), int(value)) for name, value in json.loads((folder / LISTING).read_bytes())]
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return []
     # These files may be deleted, so a listing that was edited must not reach beyond the plots.
     return [

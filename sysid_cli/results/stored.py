@@ -71,7 +71,7 @@ class Results:
     def curves(self) -> pd.DataFrame:
         return self.table("curves")
 
-    def shown_as(self, figures: Figures) -> "Results":
+    def shown_as(self, figures: Figures) -> Results:
         """A view for plotting, with the chosen identifiers alone, in their order and under their new names."""
         view, chosen = copy.copy(self), [label for label in figures.identifiers or self.labels if label in self.labels]
         names = {label: figures.labels.get(label, label) for label in chosen}
@@ -85,7 +85,7 @@ class Results:
         vars(view).pop("metrics", None)
         return view
 
-    def by_output(self) -> list["Results"]:
+    def by_output(self) -> list[Results]:
         """For each of several outputs, a view in which the models' tables hold its rows alone."""
         if all(len(point.get("outputs", [])) < 2 for point in self.points):
             return [self]

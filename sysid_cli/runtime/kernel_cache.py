@@ -11,7 +11,7 @@ import sys
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -27,8 +27,6 @@ from sysid_cli.runtime.files import replacing
 from sysid_cli.runtime.fingerprints import fingerprint
 from sysid_cli.runtime.function_hash import function_hash
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # These let sums be vectorised. Full fastmath would also make `isnan` false and hide divergence.
 FASTMATH = {"contract", "reassoc", "arcp", "nsz"}
 
@@ -41,7 +39,7 @@ def origins_of(function: Callable[..., Any]) -> list[Callable[..., Any]]:
     return getattr(function, "origins", [function])
 
 
-def named_apart(function: Function) -> Function:
+def named_apart[Function: Callable[..., Any]](function: Function) -> Function:
     """Machine code is linked by name, so each variant of a function needs its own."""
     if function.__closure__ or hasattr(function, "helpers"):
         function.__qualname__ = f"{function.__code__.co_qualname}_{function_hash(function)[:12]}"
@@ -91,7 +89,7 @@ class Kernel(CPUDispatcher):
     def _load(self, file: Path) -> bool:
         try:
             payload = zlib.decompress(file.read_bytes())  # fails on any damage: zlib has a checksum
-        except (OSError, zlib.error):
+        except OSError, zlib.error:
             return False
         rtsys.initialize(self.targetctx)
         result = CompileResult._rebuild(self.targetctx, *pickle.loads(payload))

@@ -158,7 +158,7 @@ class _Pool(Workers):
                 try:
                     reply = worker.ask(request)
                     break
-                except (EOFError, OSError):
+                except EOFError, OSError:
                     worker.pipe.close()
                     worker = self._start()
             else:
@@ -181,7 +181,7 @@ def _serve(pipe: Any) -> None:
         pipe.send(True)
         while True:
             pipe.send_bytes(_answer(pipe.recv_bytes()))
-    except (EOFError, OSError):
+    except EOFError, OSError:
         return  # the parent has gone
 
 

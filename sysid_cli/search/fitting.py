@@ -27,7 +27,7 @@ Spec = str | os.PathLike[str] | dict[str, Any]
 
 
 def fit(
-    data: "Source | Sequence[Source]",
+    data: Source | Sequence[Source],
     y: Choice | Sequence[Choice],
     u: Choice | Sequence[Choice] = (),
     *,

@@ -92,5 +92,5 @@ def _grow(method: Method, record: Record, first: int, seed: int) -> Grown | None
     try:
         columns, rng = method.regressors.columns(record), np.random.default_rng(seed)
         return method.identifier.grow(whole, columns, rng, range(len(before), len(whole)))
-    except (Diverged, InputError):
+    except Diverged, InputError:
         return None

@@ -38,7 +38,7 @@ def from_candidate(candidate: Candidate, record: Record, horizon: int | None) ->
     record = without_gaps(record)
     try:
         models = _fitted(identifier, columns, record)
-    except (Diverged, InputError):
+    except Diverged, InputError:
         return None
     if not np.isfinite(error := _error(models, record, horizon)):
         return None

@@ -169,7 +169,7 @@ def test_a_copied_stream_goes_on_alike_and_apart(identifier):
     y, u = record.y[:, 0], record.inputs["u"]
     stream.update(y[:100], u[:100])
     first, *copies = (
-        [*map(one.update, y[100:120], u[100:120]), *one.update(y[120:], u[120:])]
+        [*map(one.update, y[100:120], u[100:120], strict=True), *one.update(y[120:], u[120:])]
         for one in [stream, *(copier(stream) for copier in (*COPIERS, copy.copy))]
     )
     np.testing.assert_allclose(copies, [first] * 3, atol=1e-12)

@@ -62,7 +62,7 @@ def command(data: tuple[Path, ...], out: Path | None, jobs: int | None, **option
     click.echo(f"Next: sysid predict {shlex.quote(str(out / 'model.json'))} NEW_DATA")
 
 
-def _describe(model: "FittedModel") -> list[str]:
+def _describe(model: FittedModel) -> list[str]:
     """Paragraphs, with what an engineer must know first."""
     from sysid_cli.search.outcome import tables
 
@@ -80,14 +80,14 @@ def _describe(model: "FittedModel") -> list[str]:
     return [paragraph for paragraph in paragraphs if paragraph]
 
 
-def _notes(model: "FittedModel") -> str:
+def _notes(model: FittedModel) -> str:
     notes = list(model.about["notes"])
     if failed := [test["against"] for test in model.about["residual_tests"] if not test["passes"]]:
         notes.append(f"The one-step residuals are correlated with {', '.join(failed)}.")
     return "\n".join(textwrap.fill(note, WIDTH, initial_indent="- ", subsequent_indent="  ") for note in notes)
 
 
-def _leaderboard(model: "FittedModel") -> list[str]:
+def _leaderboard(model: FittedModel) -> list[str]:
     from sysid_cli.search.outcome import tables
 
     board, specs = tables.leaderboard(model), tables.specs(model)
@@ -101,7 +101,7 @@ def _leaderboard(model: "FittedModel") -> list[str]:
     return paragraphs
 
 
-def _equation(model: "FittedModel") -> list[str]:
+def _equation(model: FittedModel) -> list[str]:
     from sysid_cli.search.outcome import tables
 
     terms, equation = tables.terms(model), f"{tables.equation_role(model)}\n{tables.equation_text(model)}"

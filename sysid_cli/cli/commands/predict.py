@@ -78,7 +78,7 @@ def command(
         click.echo(f"Wrote {plot}")
 
 
-def _summary(prediction: "Prediction", forecast: int) -> Iterator[str]:
+def _summary(prediction: Prediction, forecast: int) -> Iterator[str]:
     import numpy as np
 
     rows = prediction.rows[prediction.init : len(prediction.rows) - forecast]
@@ -107,7 +107,7 @@ def _summary(prediction: "Prediction", forecast: int) -> Iterator[str]:
     yield from (f"Warning: {excursion}" for excursion in prediction.excursions)
 
 
-def _by_lead(prediction: "Prediction", output: int) -> list[str]:
+def _by_lead(prediction: Prediction, output: int) -> list[str]:
     """A free run has one row at each lead, so its leads are pooled by powers of ten."""
     import numpy as np
 

@@ -3,12 +3,12 @@
 import contextlib
 import re
 import unicodedata
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from sysid_cli.core.errors import InputError, suggest
 from sysid_cli.data.files.tables import DataTable
 
-Choice: TypeAlias = str | int  # a column's name, or its number from 1
+type Choice = str | int  # a column's name, or its number from 1
 
 
 class Name(str):

@@ -60,7 +60,7 @@ def open_tables(source: Any) -> list[DataTable]:
             tables = [_from_variables(str(path), variables)]
         else:
             tables = list(_from_text(str(path), read_utf8(path)))
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # each library has its own errors for a damaged file
         raise InputError(f"cannot read {path} as a {suffix or 'text'} file: {error}") from error
@@ -183,7 +183,7 @@ def _cells(values: Any) -> Cells:
             values = values.astype(values.dtype.newbyteorder("="), copy=False)
         try:
             values = pa.array(values, from_pandas=True)
-        except (pa.ArrowException, TypeError):  # numbers mixed with text
+        except pa.ArrowException, TypeError:  # numbers mixed with text
             values = pa.array([str(value) for value in (values if np.ndim(values) else [values])])
     plain = values.type.value_type if pa.types.is_dictionary(values.type) else values.type
     # Few of pyarrow's functions take string views, and in older releases not even `cast` does.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from pydantic import ValidationError
 
@@ -12,8 +12,6 @@ from sysid_cli.core.errors import InputError, MissingData, OptionError
 from sysid_cli.core.options import Options
 from sysid_cli.data.files.text import read_text
 from sysid_cli.experiment.config.yaml_text import MAX_BYTES, MAX_DEPTH, Key, parse
-
-Validated = TypeVar("Validated", bound=Options)
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ class Document:
         with edited.blaming(path):
             return replace(edited, data=_replaced(self.data, path, value))
 
-    def validate(self, kind: type[Validated], given: Any, path: Key = ()) -> Validated:
+    def validate[Validated: Options](self, kind: type[Validated], given: Any, path: Key = ()) -> Validated:
         """Validates what stands at `path`."""
         try:
             return kind.model_validate(given, context={"folder": self.file.parent})

@@ -29,7 +29,7 @@ def _signs(a: Any, b: Any) -> set[int]:
     if _is_number(a) and _is_number(b):
         return {1 if a > b else -1}
     if isinstance(a, list) and isinstance(b, list):
-        return _signs(len(a), len(b)).union(*map(_signs, a, b))
+        return _signs(len(a), len(b)).union(*map(_signs, a, b, strict=False))
     if isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
         return set[int]().union(*(_signs(a[key], b[key]) for key in a))
     return {-1, 1}

@@ -1,5 +1,7 @@
 """What `sysid describe` and the report of a fit say about a model."""
 
+from __future__ import annotations  # inspect.signature must not need the imports that only typing has
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +24,7 @@ class Description:
     summary: str  # gain, time constants, dead time, poles and zeros, as lines for a terminal
     parameters: str  # likewise a table of them; empty if the model has no named ones
 
-    def save_figures(self, folder: Path) -> dict[str, "Picture"]:
+    def save_figures(self, folder: Path) -> dict[str, Picture]:
         """As PNG files: `step`, `bode`, `poles`, and where they apply `bode_phase` and `static_curve`."""
         from sysid_cli.fitted.control.figures import figures
         from sysid_cli.report.drawing import figure_style

@@ -125,7 +125,7 @@ class DifferenceEquations:
 
     def _registers(self, depths: Indices) -> tuple[Array, Array]:
         """The state holds each signal's past values. Both results are by the state and the inputs."""
-        firsts, states = np.cumsum(depths) - depths, depths.sum()
+        firsts, states = np.cumsum(depths) - depths, int(depths.sum())
         now = self._inputs_alone(states)
         places = np.where(self.lags > 0, firsts[self.sources] + self.lags - 1, states + self.sources - self.size)
         np.add.at(now, (self.targets, places), self.weights)
@@ -135,7 +135,7 @@ class DifferenceEquations:
 
     def _partial_sums(self, depths: Indices) -> tuple[Array, Array]:
         """The observer form: the state holds what the past has added so far to each signal's coming values."""
-        firsts, states, late = np.cumsum(depths) - depths, depths.sum(), self.lags > 0
+        firsts, states, late = np.cumsum(depths) - depths, int(depths.sum()), self.lags > 0
         now = self._inputs_alone(states)
         now[np.flatnonzero(depths), firsts[depths > 0]] = 1.0
         np.add.at(now, (self.targets[~late], states + self.sources[~late] - self.size), self.weights[~late])

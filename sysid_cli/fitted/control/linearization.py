@@ -52,8 +52,8 @@ class Linearization:
     point: OperatingPoint
     held: tuple[str, ...] = ()  # the signals whose values were asked for
     notes: tuple[str, ...] = ()  # what the user should know about it
-    members: tuple["Linearization", ...] = ()  # of an ensemble, this one among them
-    whole: "Linearization | None" = None  # of which this is a channel
+    members: tuple[Linearization, ...] = ()  # of an ensemble, this one among them
+    whole: Linearization | None = None  # of which this is a channel
 
     @classmethod
     def of(cls, point: OperatingPoint, dt: float, held: tuple[str, ...] = ()) -> Self:
@@ -210,7 +210,7 @@ class Linearization:
             ) from error
         return FrequencyResponse(omega, *map(self._shaped, (response, *errors)))
 
-    def standard_error(self, quantity: Callable[["Linearization"], Any]) -> Any:
+    def standard_error(self, quantity: Callable[[Linearization], Any]) -> Any:
         """Of any smooth function of the linearisation, by the delta method. NaN if the model has no covariance."""
         with np.errstate(all="ignore"):
             value = np.asarray(quantity(self), float)
@@ -219,7 +219,7 @@ class Linearization:
             return np.sqrt(sum((np.square(quantity(each) - value) for each in self.nudged), 0 * value)) / NUDGE
 
     @cached_property
-    def nudged(self) -> list["Linearization"] | None:
+    def nudged(self) -> list[Linearization] | None:
         """With θ moved by NUDGE standard errors along each principal axis of its covariance, if that is known."""
         if self.whole is not None:
             return self.whole.nudged and [each.channel(*self.outputs, *self.inputs) for each in self.whole.nudged]
@@ -288,7 +288,7 @@ class Linearization:
     def _shaped(self, values: Any) -> Any:
         return values[:, 0, 0] if self.is_single else values
 
-    def _by_channel(self, quantity: Callable[["Linearization"], float]) -> Any:
+    def _by_channel(self, quantity: Callable[[Linearization], float]) -> Any:
         if self.is_single:
             return quantity(self)
         return np.array([[quantity(self.channel(output, name)) for name in self.inputs] for output in self.outputs])

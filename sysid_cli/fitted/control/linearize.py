@@ -84,7 +84,7 @@ def _checked(at: Mapping[str, float], known: Mapping[str, float]) -> dict[str, f
             raise InputError(f"the model has no input or output '{name}'. {suggest(str(name), known)}")
         try:
             values[name] = float(value)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             values[name] = math.nan
         if not math.isfinite(values[name]):
             raise InputError(f"'{name}' needs a finite number, not {value!r}.")

@@ -122,7 +122,7 @@ def _dynamics(linear: Linearization, unit: str) -> Iterator[tuple[str, str]]:
     if (moves := linear.pole_moves) is not None and len(shown):
         errors = np.linalg.norm((moves[:, [list(linear.modes).index(pole) for pole in shown]] / shown).real, axis=0)
     constants = -linear.dt / np.log(np.abs(shown))
-    listed = ", ".join(map(_with_interval, constants, errors * constants**2 / linear.dt))
+    listed = ", ".join(map(_with_interval, constants, errors * constants**2 / linear.dt, strict=True))
     more = f", and {len(stable) - len(shown)} shorter" * (len(stable) > len(shown))
     more += "; other poles barely show in the step response" * (len(poles) < len(linear.modes))
     yield "Time constants" if len(stable) > 1 else "Time constant", listed and f"{listed} {unit}{more}"
@@ -211,4 +211,4 @@ def _with_interval(value: float, error: float) -> str:
 
 def _aligned(rows: Sequence[tuple[str, ...]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return ["  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]

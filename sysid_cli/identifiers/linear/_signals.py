@@ -58,7 +58,7 @@ class LinearIdentifier(SystemIdentifier):
         value = getattr(self, option)
         return value.get(name) if isinstance(value, dict) else None if value == "auto" else int(value)
 
-    def signals(self, train: Record, columns: tuple[Column, ...], steady: bool = False) -> "Signals":
+    def signals(self, train: Record, columns: tuple[Column, ...], steady: bool = False) -> Signals:
         self.check(columns, len(train))
         if min((column.lag for column in columns if column.role == "output"), default=1) > 1:
             raise InputError(f"{self.kind()} needs the last output. To predict further ahead, set evaluate.horizon.")

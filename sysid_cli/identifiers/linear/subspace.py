@@ -65,7 +65,7 @@ class Subspace(LinearIdentifier):
     def load(self, columns: tuple[Column, ...], outputs: tuple[str, ...], state: dict[str, Any]) -> SubspaceSystem:
         return SubspaceSystem.from_state(columns, outputs, state)
 
-    def _trained(self, states: "_States", order: int) -> "_Trained":
+    def _trained(self, states: _States, order: int) -> _Trained:
         form, values = states.model(order)
         simulating, poles = self.refine == "simulation", form.split(values)[0]
         if simulating and radius(poles) >= 1:
@@ -87,7 +87,7 @@ class Subspace(LinearIdentifier):
         )
         return _Trained(form, values + directions @ fit.own, directions, fit)
 
-    def _refined(self, states: "_States", orders: list[int]) -> SubspaceSystem:
+    def _refined(self, states: _States, orders: list[int]) -> SubspaceSystem:
         """The orders fall, and are tried for as long as the trained models get better."""
         best, simulating = self._trained(states, orders[0]), self.refine == "simulation"
         for order in orders[1:]:

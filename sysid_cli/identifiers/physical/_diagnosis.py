@@ -52,7 +52,7 @@ def diagnose(shooting: Shooting, trained: Trained, rivals: list[Array]) -> Diagn
             other = _listed([f"{names[at]} = {values[at]:.4g}" for at in np.flatnonzero(far)])
             remarks.append(f"other values fit about as well ({other}): give bounds to choose")
             break
-    first_states = list(map(Parameter, names, theta.tolist(), errors.tolist()))[size:]
+    first_states = list(map(Parameter, names, theta.tolist(), errors.tolist(), strict=True))[size:]
     return Diagnostics(
         of_theta[:size, :size],
         errors[:size],

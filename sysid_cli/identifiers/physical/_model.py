@@ -72,7 +72,11 @@ class PhysicalModel(OdeSystem):
     def parameters(self) -> list[Parameter]:
         """The estimated ones, and then those that were fixed."""
         estimates = map(
-            Parameter, self.dynamics.unknown, self.values.tolist(), self.diagnostics.standard_errors.tolist()
+            Parameter,
+            self.dynamics.unknown,
+            self.values.tolist(),
+            self.diagnostics.standard_errors.tolist(),
+            strict=True,
         )
         return [*estimates, *(Parameter(name, value, 0.0) for name, value in self.dynamics.known)]
 

@@ -37,7 +37,7 @@ class Factor:
         self.q = np.zeros(capacity)  # R⁻ᵀs
         self.size = 0
 
-    def become(self, other: "Factor") -> Self:
+    def become(self, other: Factor) -> Self:
         self.size = size = other.size
         self.z[:size], self.stats[:], self.terms[:], self.q[:] = other.z[:size], other.stats, other.terms, other.q
         return self

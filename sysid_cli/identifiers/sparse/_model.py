@@ -34,7 +34,7 @@ class SparseModel(Model):
     precisions: Array  # how far each weight may be rounded
     constant: bool  # without one, its weight is 0
     limits: Limits | None  # between which it holds its predictions
-    path: "Path | None" = field(default=None, repr=False)  # a restored model has none
+    path: Path | None = field(default=None, repr=False)  # a restored model has none
     remark: str = ""
     # For training, whose steps are damped alike in all: how the weights move with those of standardised terms.
     directions: Array = field(default_factory=lambda: np.zeros((0, 0)), repr=False)

@@ -34,7 +34,7 @@ class Selection:
         self.pool, self.rule, self.level = pool, rule, 0.0
         self.factor = Factor(pool.with_output, pool.usable, capacity)
 
-    def become(self, other: "Selection") -> "Selection":
+    def become(self, other: Selection) -> Selection:
         self.factor.become(other.factor)
         self.level = other.level
         return self

@@ -94,7 +94,7 @@ def refined(models: Sequence[SparseModel], train: Record, training: Training, er
 def _error_of(system: SparseSystem, train: Record) -> tuple[PredictionError, Array]:
     """The free-run error by the weights of standardised terms, and how θ moves with those."""
     blocks = [model.directions for model in system.models]
-    directions = np.zeros(np.sum([block.shape for block in blocks], axis=0))
+    directions = np.zeros((sum(len(block) for block in blocks), sum(block.shape[1] for block in blocks)))
     row = column = 0
     for block in blocks:
         directions[row : (row := row + len(block)), column : (column := column + block.shape[1])] = block

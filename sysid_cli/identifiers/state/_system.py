@@ -106,14 +106,25 @@ class StateSystem(System):
             lines.extend(new)
             return [name for name, _ in new]
 
-        scaled, errors = list(map(standardised, row, self.x_shift, self.x_scale)), row[len(self.x_shift) :]
+        scaled, errors = list(map(standardised, row, self.x_shift, self.x_scale, strict=True)), row[len(self.x_shift) :]
         inner, outer, observer = self.shape.matrices(self.weights)
         corrections = ([*zip(gains, errors, strict=True)] for gains in observer / self.y_scale[: len(errors)])
         signals = let("x", (sum_of([(1, x), *more]) for x, more in zip(state, corrections, strict=True)))
         signals += let("u", (scaled[j] for j in self.inputs))
         sums = let("sum", (_affine(weights, signals) for weights in inner))
-        signals += ["1.0", *let("h", map(self._unit, self.shape.activations, sums, map(_within, sums, *self.reach)))]
-        own = let("next", map(_within, (sum_of(zip(weights, signals, strict=True)) for weights in outer), *self.bounds))
+        signals += [
+            "1.0",
+            *let(
+                "h",
+                map(
+                    self._unit, self.shape.activations, sums, map(_within, sums, *self.reach, strict=True), strict=True
+                ),
+            ),
+        ]
+        own = let(
+            "next",
+            map(_within, (sum_of(zip(weights, signals, strict=True)) for weights in outer), *self.bounds, strict=True),
+        )
         outputs = zip(own[self.shape.states :], self.y_scale, self.y_shift, strict=True)
         predictions = let("y", (sum_of([(scale, name)], shift) for name, scale, shift in outputs))
         return Code(lines, predictions + own[: self.order], [_affine(weights, scaled) for weights in self.encoder])

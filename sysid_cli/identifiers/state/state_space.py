@@ -111,7 +111,7 @@ class StateSpace(SystemIdentifier):
 
     def grow(
         self, record: Record, columns: tuple[Column, ...], rng: np.random.Generator, held_out: range | None = None
-    ) -> "Grown":
+    ) -> Grown:
         """A network grown on the record's other rows, for as long as that lowers its error on the `held_out` ones.
 
         Those are by default the last fifth, up to 16,000. Give about ten lags of each signal, starting at each input's

@@ -26,31 +26,31 @@ TEMPLATES = {
 
 @dataclass(eq=False, slots=True, repr=False)
 class Node:
-    graph: "Graph"
+    graph: Graph
     index: int  # higher than those of its operands
     operation: str  # as in an `Instruction`
-    operands: tuple["Node", ...] = ()
+    operands: tuple[Node, ...] = ()
     number: float | None = None
 
-    def __add__(self, other: "Node | float") -> "Node":
+    def __add__(self, other: Node | float) -> Node:
         return self.graph.apply("+", self, other)
 
-    def __sub__(self, other: "Node | float") -> "Node":
+    def __sub__(self, other: Node | float) -> Node:
         return self.graph.apply("-", self, other)
 
-    def __mul__(self, other: "Node | float") -> "Node":
+    def __mul__(self, other: Node | float) -> Node:
         return self.graph.apply("*", self, other)
 
-    def __truediv__(self, other: "Node | float") -> "Node":
+    def __truediv__(self, other: Node | float) -> Node:
         return self.graph.apply("/", self, other)
 
-    def __neg__(self) -> "Node":
+    def __neg__(self) -> Node:
         return self * -1.0
 
-    def apply(self, function: str, *others: "Node | float") -> "Node":
+    def apply(self, function: str, *others: Node | float) -> Node:
         return self.graph.apply(function, self, *others)
 
-    def partial(self, place: int) -> "Node":
+    def partial(self, place: int) -> Node:
         """The derivative by one of its operands."""
         a, b, one = self.operands[0], self.operands[-1], self.graph.number(1.0)
         match self.operation:

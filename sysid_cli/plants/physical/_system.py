@@ -118,7 +118,7 @@ class OdeSystem(System):
         """What another kind of system needs to have the same equations."""
         return {field.name: getattr(self, field.name) for field in fields(OdeSystem)}
 
-    def integrated_by(self, integrator: Integrator) -> "OdeSystem":
+    def integrated_by(self, integrator: Integrator) -> OdeSystem:
         """The equations alone, with this integrator."""
         return OdeSystem(dynamics=self.dynamics, step=self.step, values=self.values, integrator=integrator)
 

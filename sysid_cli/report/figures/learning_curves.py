@@ -176,7 +176,7 @@ def _draw(
     return width
 
 
-def _binned(column: "pd.Series[float]", starts: Indices) -> Array:
+def _binned(column: pd.Series[float], starts: Indices) -> Array:
     return np.add.reduceat(column.to_numpy(float), starts) / np.diff(starts, append=len(column))
 
 
