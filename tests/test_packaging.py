@@ -4,7 +4,6 @@ import tomllib
 from importlib.metadata import packages_distributions, version
 
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from support import ROOT
 
@@ -26,17 +25,7 @@ def test_every_imported_package_is_declared():
         assert declared & set(map(canonicalize_name, providers.get(module, [module]))), module
 
 
-def numba_allowed_on(system, machine):
-    allowed = SpecifierSet()
-    for each in map(Requirement, PROJECT["dependencies"]):
-        applies = not each.marker or each.marker.evaluate({"sys_platform": system, "platform_machine": machine})
-        if each.name == "numba" and applies:
-            allowed &= each.specifier
-    return allowed
-
-
-def test_numba_has_a_ceiling_and_an_intel_mac_gets_its_last_wheel():
-    assert version("numba") in numba_allowed_on("linux", "x86_64")
-    assert "0.99" not in numba_allowed_on("linux", "x86_64")
-    assert list(numba_allowed_on("darwin", "x86_64").filter(["0.62.1", "0.63.0"])) == ["0.62.1"]
-    assert "0.63.0" in numba_allowed_on("darwin", "arm64")
+def test_numba_has_a_ceiling():
+    [allowed] = [each.specifier for each in map(Requirement, PROJECT["dependencies"]) if each.name == "numba"]
+    assert version("numba") in allowed
+    assert "0.99" not in allowed

@@ -98,7 +98,8 @@ class ReportFigure:
 def lay_out(figure: Figure) -> None:
     """Fixes the places of the panels, within `figure_style`. Otherwise each saved file draws the figure twice."""
     if engine := figure.get_layout_engine():
-        figure.set_dpi(matplotlib.rcParams["savefig.dpi"])
+        dpi = matplotlib.rcParams["savefig.dpi"]
+        figure.set_dpi(figure.dpi if dpi == "figure" else dpi)
         FigureCanvasAgg(figure)
         engine.execute(figure)
         figure.set_layout_engine(None)

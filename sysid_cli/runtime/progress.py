@@ -22,6 +22,9 @@ class _Bar(tqdm):
     monitor_interval = 0  # its thread could be drawing when the workers fork
 
 
+_Bar.set_lock(threading.RLock())  # its own lock is shared between processes, which starts another to track it
+
+
 class _Log(_Bar):
     printed_at = 0.0
 

@@ -13,6 +13,7 @@ from sysid_cli.identifiers.physical._shooting import Shooting, Shot
 
 # Of the curvature, scaled to a diagonal of ones. Rounding leaves an eigenvalue of about 1e-16 where there is none.
 SINGULAR = 1e-12
+FAINT = 1e-8  # a weight's effect on the scaled errors. Scaling must not magnify one that is only rounding.
 INVOLVED = 1e-4  # an estimate's least part in such a direction
 # An estimate is poorly separated if the others widen its standard error so much, to over this share of its value.
 INFLATION, VAGUE = 30.0, 0.5
@@ -63,7 +64,7 @@ def diagnose(shooting: Shooting, trained: Trained, rivals: list[Array]) -> Diagn
 
 def _inseparable(curvature: Array) -> list[tuple[list[int], int]]:
     """Groups of weights that can change together and leave the predictions as they are, and in how many ways."""
-    units = np.sqrt(curvature.diagonal()) + 1e-150
+    units = np.sqrt(curvature.diagonal()) + FAINT
     sizes, directions = np.linalg.eigh(curvature / units / units[:, None])
     projector = directions[:, sizes < SINGULAR] @ directions[:, sizes < SINGULAR].T
     involved = projector.diagonal() > INVOLVED**2

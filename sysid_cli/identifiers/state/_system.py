@@ -106,7 +106,10 @@ class StateSystem(System):
             lines.extend(new)
             return [name for name, _ in new]
 
-        scaled, errors = list(map(standardised, row, self.x_shift, self.x_scale, strict=True)), row[len(self.x_shift) :]
+        scaled, errors = (
+            list(map(standardised, row, self.x_shift, self.x_scale, strict=False)),
+            row[len(self.x_shift) :],
+        )
         inner, outer, observer = self.shape.matrices(self.weights)
         corrections = ([*zip(gains, errors, strict=True)] for gains in observer / self.y_scale[: len(errors)])
         signals = let("x", (sum_of([(1, x), *more]) for x, more in zip(state, corrections, strict=True)))
