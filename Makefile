@@ -39,7 +39,7 @@ docs: papers  ## Regenerate the figures, tables, verdicts and config reference i
 docs-check: setup  ## Run the commands in the README and the pages, from a built wheel
 	$(BIN)/pytest -q -m docs
 
-bench: .venv-bench/installed .venv-jax/installed  ## Speed beside other tools; ONLY=filters picks one file of benchmarks/suites
+bench: .venv-bench/installed  ## Speed beside other tools; ONLY=filters picks one file of benchmarks/suites
 	$(PEERS)/python -m benchmarks.table $(ONLY)
 
 records: setup  ## The default fit on each public record, beside the best published figure; ONLY=silverbox picks one
@@ -52,7 +52,7 @@ parity: .venv-bench/installed  ## The tests that compare results with other tool
 	$(PEERS)/pytest -q -m peers tests/peers
 
 clean:
-	rm -rf .venv .venv-bench .venv-jax build
+	rm -rf .venv .venv-bench build
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -62,10 +62,4 @@ clean:
 .venv-bench/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-bench
 	$(PEERS)/python -m pip install -q -e ".[bench,cluster]"
-	touch $@
-
-# jax-sysid holds JAX at an old release, so the filters meet the newest in an environment of their own.
-.venv-jax/installed: pyproject.toml
-	$(PYTHON) -m venv .venv-jax
-	.venv-jax/bin/python -m pip install -q --upgrade -e . jax padasip
 	touch $@

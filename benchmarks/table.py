@@ -16,14 +16,13 @@ from benchmarks.measuring import Row
 def main() -> None:
     print("| Work | Set beside | sysid | Other | Ratio | Goal | Check |\n|---|---|--:|--:|--:|--:|---|", flush=True)
     for name in sys.argv[1:] or [file.name for file in pkgutil.iter_modules(suites.__path__)]:
-        environment = setting_of(name, "ENVIRONMENT", None)
-        python = Path(sys.prefix).with_name(environment) / "bin" / "python" if environment else sys.executable
-        if subprocess.run([python, "-c", f"from benchmarks.table import run_suite; run_suite({name!r})"]).returncode:
+        script = f"from benchmarks.table import run_suite; run_suite({name!r})"
+        if subprocess.run([sys.executable, "-c", script]).returncode:
             sys.exit(f"the suite {name} failed")
 
 
 def setting_of(suite: str, name: str, default: Any) -> Any:
-    """It is read, not imported: the suite may need another environment, and thread pools are sized on import."""
+    """It is read, not imported: thread pools are sized on import."""
     source = ast.parse((Path(suites.__path__[0]) / f"{suite}.py").read_text(encoding="utf-8"))
     settings = {ast.unparse(node.targets[0]): node.value for node in source.body if isinstance(node, ast.Assign)}
     return ast.literal_eval(settings[name]) if name in settings else default

@@ -16,7 +16,6 @@ from sysid_cli.core.record import Array
 from sysid_cli.results.stored import Results
 from sysid_cli.runtime.simd import LANES, WIDTH, pack
 
-ENVIRONMENT = ".venv-jax"  # beside the one that runs the table
 SAMPLES = 2000
 # The kind, its taps and the runs.
 ONE_FILTER = [
