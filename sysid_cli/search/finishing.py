@@ -119,7 +119,7 @@ def _fits_far_worse(fitted: Fitted, entry: Entry, known: Context) -> bool:
     """A fit on all rows can pick other terms, or find a worse minimum, than those that the folds approved."""
     if fitted.rmse <= (most := max(3 * max(entry.errors), 0.05 * fitted.spread)):
         return False
-    if entry.candidate.family not in (Family.PROCESS, Family.CURVED):
+    if entry.candidate.method.identifier.kind() != "process":
         return True
     # Its noise model takes up a drift anew at each fold, but only once in a run over all rows.
     folds, system = known.race.folds, fitted.load(entry.candidate.method.identifier, known.survey.learnt)

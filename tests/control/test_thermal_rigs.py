@@ -79,3 +79,12 @@ def test_a_step_from_a_working_point_in_the_second_row_is_not_taken_as_switched_
     u = np.r_[50.0, np.full(399, 70.0)]
     y = lfilter([0, 0.01], [1, -0.98], u - 50) + 0.05 * np.random.default_rng(0).standard_normal(len(u))
     assert identify("process", Record(y, {"u": u})).parameters()[0].value == pytest.approx(0.5, rel=0.02)
+
+
+def test_a_drift_that_spoils_a_run_over_all_rows_does_not_disqualify_a_process_model():
+    rng = np.random.default_rng(0)
+    u = np.repeat(rng.uniform(-1, 1, 30), 20)
+    drift = np.cumsum(0.003 * (np.arange(600) < 300) + 0.005 * rng.standard_normal(600))
+    y = lfilter([0, 0.2], [1, -0.8], u) + drift
+    model = fit({"y": y, "u": u}, "y", ["u"], model={"kind": "process", "order": 1}, jobs=1, progress=False)
+    assert model.linearize().gain == pytest.approx(1, rel=0.02)
