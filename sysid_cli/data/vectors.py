@@ -27,13 +27,27 @@ def _read(path: Path, column: str | int | None, version: tuple[int, ...]) -> Arr
     from sysid_cli.data.recording import cell_format
 
     table, [position], _ = locate(open_tables(path), [1 if column is None else column], None)
-    if column is None and table.width > 1 and len(table.start_of(0)) > 1:
-        raise InputError(f"{path} has {table.width} columns, and one is needed. Name it, or save it by itself.")
-    columns, lines = table.take(list(range(table.width)) if column is None else [position], False)
-    try:
-        values = np.concatenate([numbers(cells, cell_format(table, ReadOptions())) for cells in columns])
-    except BadCell as error:
-        raise InputError(f"{path}{'' if lines is None else f', row {lines[error.index]}'}: {error}") from error
+    positions = [position]
+    if column is None:
+        positions = list(range(table.width))
+        while len(positions) > 1 and set(table.start_of(positions[-1]).to_pylist()) <= {""}:
+            positions.pop()  # each line ends with a separator
+        if len(positions) > 1 and len(table.start_of(0)) > 1:
+            raise InputError(f"{path} has {len(positions)} columns, and one is needed. Name it, or save it by itself.")
+    columns, lines = table.take(positions, False)
+
+    def place(index: int) -> str:
+        return f"{path}, value {index + 1}" if lines is None or len(positions) > 1 else f"{path}, row {lines[index]}"
+
+    parts: list[Array] = []
+    for cells in columns:
+        try:
+            parts.append(numbers(cells, cell_format(table, ReadOptions())))
+        except BadCell as error:
+            cause = str(error).partition(" Correct it")[0]  # its advice is for a log, where a value may be missing
+            raise InputError(f"{place(len(parts) + error.index)}: {cause}") from error
+    values = np.concatenate(parts)
     if not np.isfinite(values).all():
-        raise InputError(f"{path}: value {np.isfinite(values).argmin() + 1} is missing or infinite. Fill it in.")
+        index = int(np.isfinite(values).argmin())
+        raise InputError(f"{place(index)}: the value is missing or infinite. Fill it in, or remove it.")
     return values

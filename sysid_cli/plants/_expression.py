@@ -83,7 +83,7 @@ def _checked_length(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    return " ".join(text.replace("^", "**").replace("−", "-").split())
+    return " ".join(text.replace("^", "**").replace("−", "-").replace("–", "-").split())
 
 
 def _postfix(tree: ast.expr, lead: int | None) -> tuple[Instruction, ...]:

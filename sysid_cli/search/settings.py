@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field, field_validator
 
 from sysid_cli.core.errors import InputError
+from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import MAX_LAG
 from sysid_cli.core.options import Options
 from sysid_cli.experiment.config.document import Document
@@ -62,4 +63,10 @@ def _block(text: str) -> Any:
         return parse(text, "--model")[0]
     if not Path(text).is_file():
         raise InputError(f"--model: there is no file {text}.")
-    return Document.read(Path(text)).data
+    document = Document.read(Path(text), "'kind:' and that kind's options")
+    if "kind" not in document.data:
+        raise document.error((), "needs a 'kind' at its top level, as in `kind: ode`.")
+    if str(document.data["kind"]) in SystemIdentifier.kinds():  # only here can an error name its line
+        options = {key: value for key, value in document.data.items() if key != "regressors"}
+        document.validate(SystemIdentifier, options)  # type: ignore[type-abstract]
+    return document.data

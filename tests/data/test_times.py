@@ -65,3 +65,8 @@ def test_clocks_pass_midnight_and_numbers_may_jitter(tmp_path):
 def test_times_that_cannot_be_trusted_are_refused(tmp_path, times, says):
     with pytest.raises(InputError, match=says):
         read(tmp_path, times)
+
+
+def test_a_spoilt_first_time_does_not_turn_seconds_into_dates(tmp_path):
+    record = read(tmp_path, ["#REF!", *np.arange(1, 30) / 2])
+    assert (len(record), record.step, record.time) == (30, 0.5, None)

@@ -63,6 +63,16 @@ def test_a_bad_model_is_refused_by_name(model, message):
         quick(model)
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("kind: process\norder: 9\n", r"mine\.yaml, line 2: order"), ("plant: {kind: ode}", "'kind'"), ("", "'kind:'")],
+)
+def test_a_bad_model_file_is_refused_with_its_line(text, message, tmp_path):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        quick(tmp_path / "mine.yaml")
+
+
 def test_contributions_that_were_not_worked_out_are_not_shown_as_zero():
     record = plant_p(400)
     long = member(LINEAR, record, y=[1], u="0:25")

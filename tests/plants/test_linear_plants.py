@@ -49,12 +49,27 @@ def test_a_flip_and_a_shift(drift, after):
 
 @pytest.mark.parametrize(
     "text",
-    ["0.5\n-0.25\n0\n1e-3\n", "0.5 -0.25 0 1e-3", "0.5,-0.25,0,0.001\r\n", "# echo\nh\n0.5\n-0.25\n0\n0.001\n\n"],
+    [
+        "0.5\n-0.25\n0\n1e-3\n",
+        "0.5 -0.25 0 1e-3",
+        "0.5,-0.25,0,0.001\r\n",
+        "# echo\nh\n0.5\n-0.25\n0\n0.001\n\n",
+        "h,\n0.5,\n-0.25,\n0,\n0.001,\n",
+        "0.5,-0.25,0,0.001,",
+    ],
 )
 def test_weights_come_from_a_row_or_a_column(text, tmp_path):
     (tmp_path / "h.txt").write_text(text)
     plant = Plant.model_validate({"kind": "fir", "weights": "h.txt"}, context={"folder": tmp_path})
     assert plant.weights == [0.5, -0.25, 0, 0.001]
+
+
+@pytest.mark.parametrize("header", ["", "h\n"])
+@pytest.mark.parametrize("first", ["#DIV/0!", "-inf", "(0.5)", "0.5.1", "０．５"])
+def test_a_spoilt_first_weight_is_not_taken_for_a_name(header, first, tmp_path):
+    (tmp_path / "h.txt").write_text(f"{header}{first}\n0.25\n-0.5\n0.125\n", "utf-8")
+    with pytest.raises(ValueError, match=f"row {1 + bool(header)}: "):
+        Plant.model_validate({"kind": "fir", "weights": "h.txt"}, context={"folder": tmp_path})
 
 
 def test_a_random_echo_path_has_its_delay_and_its_count_of_taps():

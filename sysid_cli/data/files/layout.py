@@ -19,6 +19,8 @@ _UNIT = re.compile(
     r"[\[(].*[\])]|[-%°]?|(?i:sec|second|volt)s?"
     r"|°?[µumckMGh]?(?:[VAWNKCFsmglL]|Pa|Hz|Nm|Wh|bar|rad|deg|rpm|min|h)(?:/.+)?"
 )
+# What can stand in place of a sample, and is no name: a spreadsheet's error, an overflow or a garbled fraction.
+_SPOILT = re.compile(r"#[A-Z/0]+[!?]|[-+]?(?i:inf|infinity)|[\W\d]*\d[.,．]\d[\W\d]*")
 
 Row = list[str]
 
@@ -52,14 +54,19 @@ def find_layout(lines: list[str], separator: str | None = None) -> Layout | None
     # Where the table leaves its first columns empty, a row with a label in them is a setting.
     blank = [column for column in range(min(numeric)) if not any(any(row[column : column + 1]) for row in sample)]
 
+    def cells_of(index: int) -> Row:
+        return [rows[index][column] for column in numeric if column < len(rows[index])]
+
     def tally(index: int) -> tuple[int, int]:
-        cells = [rows[index][column] for column in numeric if column < len(rows[index])]
+        cells = cells_of(index)
         return sum(map(is_value, cells)), sum(not is_value(cell) and cell.lower() not in MISSING for cell in cells)
 
     def is_data(index: int) -> bool:
         return tally(index)[0] > 0 == tally(index)[1] and not any(rows[index][column] for column in blank)
 
     def is_heading(index: int) -> bool:
+        if sum(not is_value(cell) and bool(_SPOILT.fullmatch(cell)) for cell in cells_of(index)) == tally(index)[1] > 0:
+            return False
         return tally(index)[0] < tally(index)[1] or not "".join(rows[index]).strip("-–—")  # a unit can be "-"
 
     # One line of numbers can be part of a preamble, such as "Rate,100". Three in a row are the table.

@@ -72,6 +72,8 @@ def times(cells: Cells, form: CellFormat, settle: bool = True) -> Times:
     cells = without_missing(cells, form.missing)
     known = cells.drop_null()
     first = known[0].as_py() if len(known) else "0"
+    if settle and len(known) > 1 and not is_value(first) and is_value(known[1].as_py()):
+        first = known[1].as_py()  # a spoilt cell does not show how the column is written
     is_clock = re.match(_CLOCK, first.lower().replace(",", ".").replace(". ", ", "))
     if form.date_format and not is_clock:
         return _formatted(cells, form.date_format)

@@ -24,13 +24,13 @@ class Document:
     edits: tuple[tuple[Key, Key | str], ...] = ()
 
     @classmethod
-    def read(cls, file: Path) -> Self:
+    def read(cls, file: Path, keys: str = "'plant:' and 'identifiers:'") -> Self:
         if file.stat().st_size > MAX_BYTES:
             raise InputError(f"{file} is too large for a config: the limit is {MAX_BYTES:,} bytes. List fewer values.")
         text = read_text(file)
         data, lines = parse(text, str(file))
         if not isinstance(data, dict):
-            raise InputError(f"{file} is not a config: it needs keys such as 'plant:' and 'identifiers:'.")
+            raise InputError(f"{file} is not a config: it needs keys such as {keys}.")
         return cls(file, text, data, lines)
 
     @classmethod

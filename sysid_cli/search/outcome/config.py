@@ -61,7 +61,7 @@ class FitArguments(NamedTuple):
 
 def arguments_in(file: Path) -> dict[str, Any]:
     """What a config gives `fit`."""
-    document = Document.read(file)
+    document = Document.read(file, "'data:'")
     if "identifiers" in document.data:
         raise InputError(f"{file} describes an experiment. Run it with `sysid run`.")
     config = document.validate(FitConfig, document.data)
