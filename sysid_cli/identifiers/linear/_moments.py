@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sysid_cli.core.record import Array, Indices
 
@@ -24,22 +25,25 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, values: Array, ages: Indices, reach: int) -> Self:
         """Over the rows that follow on from `reach` others. The cost grows with `reach`, and not with its square."""
-        values = np.column_stack([np.nan_to_num(values), np.ones(len(values))])
-        usable, width, lags = ages >= reach, values.shape[1], reach + 1
-        now, sums = (values * usable[:, None]).T, np.empty((lags * width, lags * width))
-        for lag in range(lags):
-            sums[:width, lag * width : (lag + 1) * width] = now[:, lag:] @ values[: len(values) - lag]
-        sums[width:, :width] = sums[:width, width:].T
+        (length, width), usable = values.shape, ages >= reach
+        padded, size = np.zeros((reach + length, width)), (reach + 1) * width
+        np.copyto(padded[reach:], values, where=np.isfinite(values))
+        lagged = sliding_window_view(padded, length, axis=0)[::-1].mT  # lags × rows × signals
+        now = np.vstack([lagged[0].T * usable, usable])  # the last row gives the means
+        first, sums = (now @ lagged).transpose(1, 0, 2).reshape(width + 1, size), np.empty((size, size))
+        sums[:width], sums[:, :width] = first[:-1], first[:-1].T
         # One more lag on both sides gains the row before each stretch, and loses its last.
-        edges = np.flatnonzero(np.diff(usable, prepend=False, append=False)) - 1
-        windows = values[edges[:, None] - np.arange(reach)].reshape(len(edges), -1)
-        change = windows[::2].T @ windows[::2] - windows[1::2].T @ windows[1::2]
-        for top in range(0, reach * width, width):
-            sums[top + width : top + 2 * width, width:] = sums[top : top + width, :-width] + change[top : top + width]
-        rows, kept = int(usable.sum()), np.arange(lags * width) % width < width - 1
-        means = sums[width - 1, kept] / rows
-        covariance = sums[kept][:, kept] / rows - np.outer(means, means)
-        return cls(covariance + RIDGE * np.eye(len(means)), means, rows, width - 1)
+        signs = np.diff(np.concatenate([[0], usable, [0]]))
+        (edges,) = signs.nonzero()
+        windows = padded[edges[:, None] + np.arange(reach - 1, -1, -1)].reshape(len(edges), -1)
+        sums[width:, width:] = (windows.T * signs[edges]) @ windows
+        for top in range(width, size, width):
+            sums[top : top + width, width:] += sums[top - width : top, :-width]
+        rows = np.count_nonzero(usable)
+        means = first[-1] / rows
+        covariance = sums / rows - means * means[:, None]
+        covariance.flat[:: size + 1] += RIDGE
+        return cls(covariance, means, int(rows), width)
 
     @property
     def reach(self) -> int:
