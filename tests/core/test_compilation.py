@@ -10,7 +10,7 @@ from sysid_cli.results.stored import Results
 from sysid_cli.runtime import fingerprints
 from sysid_cli.search import warm_up
 
-ONE_FILTER = "{runs: 64, samples: 100, plant: sigmoid_fir, identifiers: {A: {kind: lms, output: tanh}}}"
+ONE_FILTER = "{runs: 64, samples: 100, plant: {kind: fir, gain: 0.3}, identifiers: {A: {kind: lms, output: tanh}}}"
 COUNTING = """
 import sys
 from sysid_cli.cli.main import main

@@ -3,9 +3,11 @@
 import numpy as np
 from pydantic import Field
 
+from sysid_cli.core.compilation import kernel
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Array, Truth
 from sysid_cli.plants.linear._linear import DriftingPlant, with_norm
+from sysid_cli.runtime.elementary import tanh
 
 MAX_TAPS = 4096
 
@@ -21,7 +23,7 @@ class SigmoidFir(DriftingPlant):
             return with_norm(rng.standard_normal(self.taps), self.gain)
 
         truth = self.respond(inputs["u"], fresh(), fresh, rng)
-        np.tanh(truth.output, out=truth.output)
+        _saturate(truth.output)
         return truth
 
     def regressors(self) -> Regressors:
@@ -29,3 +31,10 @@ class SigmoidFir(DriftingPlant):
 
     def is_random(self) -> bool:
         return True
+
+
+@kernel
+def _saturate(values: Array) -> None:
+    """NumPy's tanh would take as long as a short filter takes to learn these samples."""
+    for k in range(len(values)):
+        values[k] = tanh(values[k])
