@@ -131,6 +131,7 @@ class SystemIdentifier(Kind):
     extra_metrics: ClassVar[tuple[str, ...]] = ()
     picks_its_lags: ClassVar[bool] = False  # the columns then say only which inputs it gets
     runs_through_gaps: ClassVar[bool] = False  # it learns from the inputs over a stretch without outputs
+    fits_at_random: ClassVar[bool] = True  # if not, the same record always gives the same model
 
     @abstractmethod
     def identify(self, train: Record, columns: tuple[Column, ...], rng: np.random.Generator) -> System:

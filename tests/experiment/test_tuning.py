@@ -94,3 +94,16 @@ def test_a_bad_range_is_refused_before_any_work(tmp_path, offered, message):
 
 def test_a_coarse_range_over_many_decades_keeps_its_inner_values():
     assert Range(low=1e-3, high=1000).values("regularization", 3) == [1e-3, 1, 1000]
+
+
+@pytest.mark.parametrize(
+    ("identifier", "fits"),
+    [
+        ("{kind: rls, tune: {forgetting: [0.9, 1]}}", 1),
+        ("{kind: frols, tune: {terms: [1, 2]}}", 1),
+        ("{kind: mlp, epochs: 2, tune: {decay: [1, 2]}}", 3),
+    ],
+)
+def test_on_one_record_only_a_random_fit_is_repeated_in_tuning(tmp_path, identifier, fits):
+    config = "{plant: textbook, input: sine, samples: 100, evaluate: holdout, tuning: {runs: 3}}"
+    assert finish(tmp_path, config, f"identifiers={{A: {identifier}}}").computed == 2 * fits + 1

@@ -3,7 +3,8 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,14 @@ class Point:
 
     def tuning_trials(self) -> int:
         return sum(len(each) for each in self.candidates.values() if len(each) > 1) * self.tuning.runs
+
+    def tuning_of(self, method: Method) -> Study:
+        """One run stands for all, where they would be the same."""
+        return self.tuning if method.identifier.fits_at_random else self._tuning_without_repeats
+
+    @cached_property
+    def _tuning_without_repeats(self) -> Study:
+        return replace(self.tuning, runs=1) if self.tuning.scenario.is_single_record() else self.tuning
 
     def metrics(self) -> list[str]:
         identifiers = [each[0].method.identifier for each in self.candidates.values()]

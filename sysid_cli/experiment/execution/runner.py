@@ -86,7 +86,9 @@ def _compute(plan: Plan, workers: Workers, store: BlockStore, folder: Path, show
         computed, planned = 0, plan.tuning_trials()
         while active := [search for search in searches if search.pending]:
             labels |= {id(each.method): search.label for search in active for each in search.pending}
-            wanted = [(search.point.tuning, each.method) for search in active for each in search.pending]
+            wanted = [
+                (search.point.tuning_of(each.method), each.method) for search in active for each in search.pending
+            ]
             if (tasks := missing_tasks(wanted, store)) and not computed:
                 mark_unfinished(outline(plan, []), folder)
             computed, planned = computed + complete(tasks, planned), 0

@@ -71,7 +71,8 @@ class Search:
 
 
 def _score(point: Point, candidate: Setting, store: BlockStore) -> CandidateScore:
-    pieces = store.pieces(point.tuning.key(candidate.method), point.tuning.runs)
+    study = point.tuning_of(candidate.method)
+    pieces = store.pieces(study.key(candidate.method), study.runs)
     trials = concatenate([piece.tables["trials"] for piece in pieces])
     metric, ok = point.tuning_metric, trials["status"] == "ok"
     if metric not in trials and ok.any():
@@ -82,4 +83,5 @@ def _score(point: Point, candidate: Setting, store: BlockStore) -> CandidateScor
     kept = values[ok & np.isfinite(values)]
     failures = trials["message"][trials["status"] == "failed"].tolist() if "message" in trials else []
     mean = float(kept.mean()) if len(kept) else None
-    return CandidateScore(candidate.tuned, mean, len(values) - len(kept), failures[0] if failures else None)
+    lost = (len(values) - len(kept)) * (point.tuning.runs // study.runs)
+    return CandidateScore(candidate.tuned, mean, lost, failures[0] if failures else None)

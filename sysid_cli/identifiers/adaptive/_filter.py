@@ -17,6 +17,8 @@ MAX_TERMS = 3000
 
 
 class AdaptiveFilter(StreamingIdentifier):
+    fits_at_random = False
+
     basis: Basis | None = Field(
         default=None, description="Weigh this pool of terms and a constant, in place of the regressors."
     )

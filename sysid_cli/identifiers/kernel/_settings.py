@@ -26,6 +26,8 @@ class RuleSettings(NamedTuple):
 
 
 class KernelSettings(StreamingIdentifier):
+    fits_at_random = False
+
     width: float | None = Field(
         default=None,
         ge=1e-100,

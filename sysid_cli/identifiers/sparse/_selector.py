@@ -28,6 +28,8 @@ VALIDATION = 0.25
 
 
 class PoolIdentifier(Identifier):
+    fits_at_random = False
+
     basis: Basis = Field(default="polynomial", validate_default=True, description="The pool of terms.")
     constant: bool = Field(default=True, description="Whether the model has a constant besides its terms.")
     margin: Margin | None = Field(
