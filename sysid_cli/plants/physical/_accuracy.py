@@ -18,6 +18,7 @@ IMPLICIT_COST = 4  # an implicit substep is tried after so many explicit ones, w
 RESOLVED = 2.0  # the integrator follows a mode whose rate times the substep is below this
 DIED_OUT = 5.0  # a mode that decays by so many factors of e within a sample need not be followed
 CHECKED_STATES = 64  # spread over the run, at which the modes are found
+OPENING_ROWS = 32  # within which an explicit method blows up on equations that are too stiff for it
 ROUNDING = 1e-13  # of an output's size: allowed besides the tolerance, which is 0 for an output that does not move
 UNTRUSTED = 1e300  # the error of a run that stays finite but cannot be trusted
 NO_TAPS = np.empty((0, 4), np.int64)
@@ -58,12 +59,24 @@ def accurate(
         integrated = replace(system, integrator=integrator)
         return Rollout(integrated, runs, limits, rollout.first_states).predictions_and_states()
 
+    def is_sane(y: Array) -> bool:
+        return bool(((limits[0] < y) & (y < limits[1])).all())
+
+    def fails_at_once(integrator: Integrator) -> bool:
+        """Where the equations were stiff so far, that spares a whole run of many explicit substeps."""
+        if (system.integrator.method, integrator.method) != ("rosenbrock", "runge_kutta"):
+            return False
+        opening = runs_of(runs.x[:OPENING_ROWS], runs.y[:OPENING_ROWS], runs.depths[:OPENING_ROWS])
+        explicit = replace(system, integrator=integrator)
+        return not is_sane(Rollout(explicit, opening, limits, rollout.first_states).predictions())
+
     errors: dict[Integrator, float] = {}
     for each in _by_cost(most, system.integrator):
-        finer, states = run(each._replace(substeps=2 * each.substeps))
-        if not ((limits[0] < finer) & (finer < limits[1])).all():
+        doubled = each._replace(substeps=2 * each.substeps)
+        if fails_at_once(doubled) or not is_sane(run(doubled)[0]):
             errors[each] = np.inf
             continue
+        finer, states = run(doubled)
         if each.method == "rosenbrock" and _hides_a_mode(system, runs.x, states, each.substeps):
             errors[each] = UNTRUSTED
             continue
