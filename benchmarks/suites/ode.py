@@ -153,7 +153,8 @@ def with_jax(case: Case, record: Record) -> tuple[Array, Array]:
     model = CTModel(2, 1, 1, slopes, lambda x, u, time, weights: x[1:] / scale)
     model.init(params=[np.zeros(3)], x0=first)
     model.loss(rho_x0=0, rho_th=0)
-    model.optimization(adam_epochs=0, lbfgs_epochs=300, lbfgs_tol=1e-13, iprint=-1)
+    # With its default memory, L-BFGS stalls between the two minima.
+    model.optimization(adam_epochs=0, lbfgs_epochs=300, lbfgs_tol=1e-13, memory=30, iprint=-1)
     model.integration_options(ode_solver=diffrax.Midpoint(), dt0=step, max_steps=ROWS)
     delayed = np.pad(record.inputs["u"], (1, 0), "edge")[:-1, None]  # it holds each input up to its row, not from it on
     with contextlib.redirect_stdout(io.StringIO()):
