@@ -17,7 +17,7 @@ BASELINES = (Family.NAIVE, Family.MEAN)
 EQUATIONS = (Family.ARX, Family.REFINED, Family.SPARSE_LINEAR, Family.SPARSE)
 NETWORKS = (Family.NETWORK, Family.STATE_SPACE)  # each fit of which is a random draw
 OTHERS = (Family.LINEAR, Family.CURVED, Family.PERIODIC, Family.RADIAL, Family.WIENER, *NETWORKS)
-DRAWS = 8  # the most of one
+DRAWS, STATE_DRAWS = 8, 3  # the most of one
 NEAR = 1.05  # times the leader's error: a network's own includes the luck of a single start
 LIBRARY = 6  # equations that a median may choose from: they are much alike, and more would outvote the rest
 POOR = 2.0  # times the lowest error
@@ -161,13 +161,17 @@ def _criterion(ensemble: Ensemble, race: Race) -> float:
 
 
 def redrawn(entries: list[Entry], most: int, work: float) -> list[Entry]:
-    """The networks several times each, if they are the most or near the lead: the median evens out their starts."""
-    networks = [entry for entry in entries if entry.candidate.family in NETWORKS]
-    near = any(entry.error <= NEAR * entries[0].error for entry in networks)
-    if not near and 2 * len(networks) <= len(entries):
-        return entries
+    """The networks several times each, if they are the most or near the lead: the median evens out their starts.
+
+    State-space ones go on better beyond the training range, which folds cannot show. So they alone get the extra votes.
+    """
+    networks, draws = [entry for entry in entries if entry.candidate.family == Family.STATE_SPACE], STATE_DRAWS
+    if not networks:
+        networks, draws = [entry for entry in entries if entry.candidate.family == Family.NETWORK], DRAWS
+        if 2 * len(networks) <= len(entries) and all(entry.error > NEAR * entries[0].error for entry in networks):
+            return entries
     affordable = work / sum(entry.work for entry in networks)
-    return entries + networks * int(min(DRAWS - 1, (most - len(entries)) / len(networks), affordable))
+    return entries + networks * int(min(draws - 1, (most - len(entries)) / len(networks), affordable))
 
 
 def _recruit(race: Race, most: int) -> list[Entry]:

@@ -20,7 +20,7 @@ from sysid_cli.search.survey.survey import Survey
 NEAR, FAR, FOUND = 0.05, 0.3, 0.1
 MOST_CHECKED_LAG = 200  # whose poles are worked out
 AMPLITUDES = (1.0, 2.0)  # of the probes, beside the training range
-SHORTEST_HOLD, LONGEST_HOLD, MOST_PROBED = 200, 2000, 6
+SHORTEST_HOLD, LONGEST_HOLD, MOST_MOVES, MOST_PROBED = 200, 2000, 2000, 6
 # A response runs away if it is this many times the linear one plus the output's span. At twice the amplitude it
 # must also be that many times its own, since a curve may rightly end steep.
 RUNAWAY, STEEP = 2.0, 5.0
@@ -89,7 +89,9 @@ def fault_of(system: System, linear: System, record: Record) -> str | None:
                 continue
             ours, theirs = (np.ptp(each.y[hold - 1 :], axis=0) for each in (own, expected))
             if own.diverged_at is not None or (ours > np.maximum(runaway * (theirs + spans), STEEP * within)).any():
-                return "it runs away when " + ("an input is held" if amplitude == 1 else "an input passes its range")
+                return "it runs away when " + (
+                    "an input is held or moved" if amplitude == 1 else "an input passes its range"
+                )
             if (
                 amplitude == 1
                 and len(moved) == 1
@@ -101,10 +103,14 @@ def fault_of(system: System, linear: System, record: Record) -> str | None:
 
 
 def _probe(record: Record, moved: list[str], amplitude: float, hold: int) -> Record:
-    """From the mean inputs, the moved ones go to the top, to the bottom, and back."""
+    """From the mean inputs, the moved ones go to the top, to the bottom, and back. Then they move as they did.
+
+    A polynomial can settle after every step, and yet be thrown into a wild oscillation by moving inputs.
+    """
     inputs = {}
     for name, values in record.inputs.items():
         middle = float(np.nanmean(values))
-        ends = amplitude * (np.array([np.nanmax(values), np.nanmin(values)]) - middle) * (name in moved)
-        inputs[name] = middle + np.repeat([0.0, *ends, 0.0], hold)
-    return Record(np.tile(np.nanmean(record.y, axis=0), (4 * hold, 1)), inputs, record.outputs)
+        moves = np.append(np.repeat([middle, np.nanmax(values), np.nanmin(values), middle], hold), values[:MOST_MOVES])
+        inputs[name] = middle + amplitude * np.nan_to_num(moves - middle) * (name in moved)
+    rows = 4 * hold + min(len(record), MOST_MOVES)
+    return Record(np.tile(np.nanmean(record.y, axis=0), (rows, 1)), inputs, record.outputs)

@@ -14,14 +14,16 @@ from sysid_cli.runtime.workers import local_workers
 from sysid_cli.search import choice, growing, warm_up
 from sysid_cli.search.finishing import Findings, findings
 from sysid_cli.search.folds import Folds, excerpt
-from sysid_cli.search.proposals import linear, networks, polynomials, seasonal
+from sysid_cli.search.proposals import linear, networks, polynomials, seasonal, states
 from sysid_cli.search.proposals.context import Context
 from sysid_cli.search.proposals.requests import Request
 from sysid_cli.search.racing import Race
+from sysid_cli.search.readable import MOST_TERMS
+from sysid_cli.search.scouting import Scout
 from sysid_cli.search.settings import Settings
-from sysid_cli.search.survey.leftover import is_refuted, lingers
+from sysid_cli.search.survey.leftover import EXACT, is_refuted, lingers
 from sysid_cli.search.survey.structure import window
-from sysid_cli.search.survey.survey import Survey, surveyed
+from sysid_cli.search.survey.survey import surveyed
 from sysid_cli.search.trials import LINEAR, Family, Trial
 
 FEWEST_ROWS = 20
@@ -56,11 +58,12 @@ ROUNDS = [
     GROWTH := Round("growing a state-space network", lambda _: [], 0.6, 0.0),
     Round("periodic models", seasonal.periodic_models, 0.15, 0.15),
     Round("weather models", seasonal.weather_models, 0.15, 0.15),
-    Round("kernel models", polynomials.kernel_models, 0.05, 0.05),
+    Round("radial models", polynomials.radial_models, 0.04, 0.04),
+    Round("kernel models", polynomials.kernel_models, 0.04, 0.04),
     Round("Wiener models", polynomials.wiener_models, 0.08, 0.1),
-    Round("state-space networks", networks.state_spaces, 0.2, 0.0, patient=True),
+    Round("growing state-space networks", states.grown_networks, 0.4, 0.0, patient=True),
+    Round("state-space networks", states.random_networks, 0.2, 0.0, patient=True),
     Round("networks", networks.networks, 0.2, 0.75, patient=True),
-    Round("more state-space networks", networks.more_state_spaces, 0.2, 0.0, patient=True),
     Round("more networks", networks.more_networks, 0.04, 0.1, patient=True),
 ]
 
@@ -93,37 +96,33 @@ def search(record: Record, settings: Settings, jobs: int, progress: bool = False
         grower = next((request for request in requests if request.allows_growth and growing.suits(known)), None)
         raced = [request for request in requests if request is not grower or request.is_family]
         race.run((trial for request in raced for trial in request.own_trials(known)), np.inf, patient=True)
-        lead = 0.0
+        lead, scout = 0.0, Scout(known)
         for each, share in shares.items():
             bar.set_description_str(each.name)
             race.advance, trials = functools.partial(advance, share), list(each.propose(known))
             wanted = [trial for request in raced for trial in request.matching(trials)]
-            if each is GROWTH and (grower or (explores and growing.suits(known) and _may_curve(survey))):
+            if each is GROWTH and (grower or (explores and growing.suits(known) and survey.may_curve)):
                 challenger = growing.challenger(known, grower)
                 lead = challenger.lead(choice.choose(race, 1), race) if challenger else 0.0
             if lead > FAR_AHEAD or (lead > BEHIND and each.propose is networks.networks):
                 break
-            trials = wanted + [trial for trial in trials if explores and _may_try(trial, survey)]
+            trials = wanted + [trial for trial in trials if explores and _may_try(trial, scout)]
             race.run(trials, work * share * (3 if wanted else 1), each.patient)
-            if each.may_end and explores and _is_explained(known):
+            if each.may_end and explores and _is_explained(known, scout):
                 break
         bar.set_description_str("final fits")
         return findings(known, requests, work, challenger)
 
 
-def _may_try(trial: Trial, survey: Survey) -> bool:
+def _may_try(trial: Trial, scout: Scout) -> bool:
     """Curvature needs inputs that can show it. Two levels can show only that of the output."""
-    candidate = trial.candidates[0]
+    candidate, survey = trial.candidates[0], scout.known.survey
     if candidate.family in (*LINEAR, Family.CURVED):
-        return survey.has_folds or candidate.family != Family.SPARSE_LINEAR
-    return survey.has_folds and (_may_curve(survey) or candidate.is_linear_in_inputs)
+        return (survey.has_folds or candidate.family != Family.SPARSE_LINEAR) and not scout.rules_out(candidate)
+    return survey.has_folds and (survey.may_curve or candidate.is_linear_in_inputs)
 
 
-def _may_curve(survey: Survey) -> bool:
-    return max(survey.levels.values(), default=3) > 2
-
-
-def _is_explained(known: Context) -> bool:
+def _is_explained(known: Context, scout: Scout) -> bool:
     """A series or a season may hide its structure at any lag, so their searches go on."""
     race, survey = known.race, known.survey
     if not known.record.inputs or survey.periods:
@@ -137,8 +136,12 @@ def _is_explained(known: Context) -> bool:
     if survey.has_folds and not survey.horizon:
         if is_poor and not race.finishers(Family.SPARSE):
             return False
+        # A long polynomial has not found the plant's structure. It is one black box, and the others get their turn.
+        is_polynomial = leader.candidate.family == Family.SPARSE
+        if is_polynomial and leader.size > MOST_TERMS and fitted.rmse > EXACT * fitted.spread:
+            return False
         # Errors that linger may come from a state that no recent value shows, and whitening would hide them.
-        if (is_poor or leader.candidate.family == Family.SPARSE) and lingers(errors, known.record):
+        if lingers(errors, known.record) and (is_poor or is_polynomial or scout.outdoes(leader.candidate)):
             return False
     starts = {name: max(survey.starts.get(name, 0) - 1, int(survey.feedback)) for name in known.record.inputs}
     if not race.workers.submit(is_refuted, errors, known.record, starts).result():

@@ -5,13 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import P_LAGS, plant_p
+from scipy.signal import lfilter
+from support import P_LAGS, identify, plant_p
 
 from sysid_cli.core.lags import Regressors
+from sysid_cli.core.record import Record
 from sysid_cli.search import choice
+from sysid_cli.search.continuation import fault_of
 from sysid_cli.search.folds import Folds, excerpt
-from sysid_cli.search.proposals.context import single
+from sysid_cli.search.proposals.context import Context, single
 from sysid_cli.search.racing import Race
+from sysid_cli.search.scouting import Scout
+from sysid_cli.search.settings import Settings
+from sysid_cli.search.survey.survey import surveyed
 from sysid_cli.search.trials import Family, validate
 
 ARX = single(Family.ARX, "ARX", P_LAGS, 4, 1.0, kind="least_squares")
@@ -59,3 +65,29 @@ def test_of_equally_good_equations_the_shortest_is_saved_alone():
     best = choice.equations(race)[0]
     assert best.candidate.label == "three terms"
     assert choice.best_ensemble(race, 5).entries == [best]
+
+
+def test_a_model_that_settles_after_steps_but_runs_away_at_resonance_is_caught():
+    u = 0.02 * np.sin(0.6 * np.arange(600)) + 0.002 * np.random.default_rng(0).standard_normal(600)
+
+    def model_with(cubic):
+        y = np.zeros(600)
+        for k in range(2, 600):
+            y[k] = 1.6 * y[k - 1] - 0.94 * y[k - 2] + cubic * (y[k - 1] - y[k - 2]) ** 3 + u[k - 1]
+        record, basis = Record(y, {"u": u}), {"kind": "polynomial", "degree": 3 if cubic else 1}
+        return identify({"kind": "least_squares", "basis": basis}, record, Regressors(y=[1, 2], u=[1])), record
+
+    (linear, _), (damped, calm), (fragile, record) = model_with(0), model_with(-0.04), model_with(0.04)
+    assert fault_of(damped, linear, calm) is None
+    assert fault_of(fragile, linear, record) == "it runs away when an input passes its range"
+
+
+@pytest.mark.parametrize("is_curved", [False, True])
+def test_the_scout_sees_curves_in_slow_errors_and_none_in_a_drift(is_curved):
+    u, e, drift = np.random.default_rng(0).standard_normal((3, 800))
+    u = lfilter([0.3], [1, -0.95], u)
+    y = lfilter([0, 0.1], [1, -0.9], np.abs(u) + u if is_curved else u) + 0.01 * e + 0.003 * drift.cumsum()
+    survey = surveyed(Record(y, {"u": u}), settings := Settings())
+    with ThreadPoolExecutor(1) as workers:
+        race = Race(Folds.of(survey.seen, survey.structure.rows, 5, None), 1, workers, lambda _: None)
+        assert Scout(Context(race, survey, settings.budget)).outdoes(ARX.candidates[0]) == is_curved

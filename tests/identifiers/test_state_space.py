@@ -113,7 +113,8 @@ def test_growth_reaches_the_noise_behind_a_corner_between_two_filters():
     u, e = np.random.default_rng(0).standard_normal((2, 4000))
     clean = lfilter([0, 0.4], [1, -0.6], np.minimum(filtered(u), 0.3))
     found = grown(record := Record(clean + 0.003 * e, {"u": u}))
-    assert rms(found.predictions - record.y[-len(found.predictions) :]) < 1.2 * 0.003
+    assert found.error * record.y.std() < 1.2 * 0.003
+    assert rms(free_run(found.system, record, range(3200, 4000)) - clean[3200:]) < 0.003
     system = found.finished(record)
     for identifier in (found.identifier, StateSpace(states="auto", units="auto")):
         loaded = identifier.load(
@@ -122,12 +123,22 @@ def test_growth_reaches_the_noise_behind_a_corner_between_two_filters():
         np.testing.assert_array_equal(*(free_run(each, record, range(10, 500)) for each in (system, loaded)))
 
 
+@pytest.mark.parametrize("limit", [0.3, np.inf])
+def test_on_a_short_record_units_must_earn_their_price(limit):
+    u, e = np.random.default_rng(0).standard_normal((2, 1000))
+    clean = np.minimum(filtered(u), limit)
+    record = Record(clean + 0.02 * e, {"u": u})
+    found = grown(record.head(400), activation="corner", work=0.5)
+    assert (found.network.shape.units > 0) == (limit < 1)
+    assert rms(free_run(found.system, record, range(400, 1000))[20:] - clean[420:]) < 0.02
+
+
 def test_what_is_grown_has_not_learnt_the_held_out_rows():
     record, rows = disturbed(), range(500, 800)
     spoilt = replace(record, y=record.y[:, 0] + 0.01 * np.isin(np.arange(1500), rows))
     first, second = (grown(each, held_out=rows, states=2, units=0) for each in (record, spoilt))
     np.testing.assert_array_equal(first.network.weights, second.network.weights)
-    np.testing.assert_array_equal(first.predictions, second.predictions)
+    assert first.error != second.error
 
 
 def test_a_high_order_with_several_outputs_is_found():
@@ -135,9 +146,9 @@ def test_a_high_order_with_several_outputs_is_found():
     u, angles = rng.standard_normal((2, 6000)), np.linspace(0.3, 2.7, 8)
     modes = np.array([lfilter([0, 1], [1, -1.9 * np.cos(a), 0.9025], rng.standard_normal(2) @ u) for a in angles]).T
     clean = modes / modes.std(axis=0) @ rng.choice([-1, 1], (8, 2))
-    found = grown(Record(clean + 0.03 * rng.standard_normal(clean.shape), {"u": u[0], "v": u[1]}, ("a", "b")))
+    found = grown(record := Record(clean + 0.03 * rng.standard_normal(clean.shape), {"u": u[0], "v": u[1]}, ("a", "b")))
     assert 16 <= found.identifier.states <= 18
-    assert rms(found.predictions - clean[-len(found.predictions) :]).max() < 0.015
+    assert rms(simulate(found.system, record, range(4800, 6000)).y[4800:] - clean[4800:]).max() < 0.015
 
 
 @pytest.mark.filterwarnings("ignore:.*training range")

@@ -1,10 +1,13 @@
 """Growing a network from the best linear model, for as long as that pays on rows that it does not learn.
 
+A short record can spare no rows. There each weight has a price instead, as in Akaike's criterion.
+
 Each step adds a state or a few units, whichever a screening of random ones favours, and trains on a sample of the
 rows. Growth on a sample ends at the noise floor, or when several steps in a row do not pay. It goes on with a larger
 sample, since more rows support more weights.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -21,7 +24,7 @@ from sysid_cli.identifiers.state._system import StateSystem
 MAX_STATES, MAX_WEIGHTS = 50, 5000
 ORDERS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 18, 22, 26, 30, 35, 40, MAX_STATES)
 LOW_ORDER, CLOSE = 6, 1.5  # a higher order is refined only if its error is within this factor of the lowest
-ERRORS_PER_WEIGHT, ERRORS_PER_LINEAR_WEIGHT = 10, 3  # at least
+ERRORS_PER_WEIGHT, ERRORS_PER_LINEAR_WEIGHT = 4, 3  # at least
 FIRST_SAMPLE, SAMPLE_FACTOR = 6000, 3
 # Shares of the work: the most for refining one linear model, and what growth leaves for the training on all rows.
 LINEAR_SHARE, LAST_SHARE = 0.02, 0.25
@@ -31,6 +34,7 @@ PATIENCE = 3  # steps in a row that may fail to pay
 # The share of the error that a step must remove, and a higher linear order. Units can make better use of a state.
 PAYS, ORDER_PAYS = 0.005, 0.02
 CHANCE = 10  # over the count of held-out rows: the further share that luck could remove
+PRICE = 1.5  # over the count of errors: the share of the error that each weight must remove. Akaike's is 1.
 PROGRESS = 0.9  # a step that lowers the training error by this factor is built on, even if it does not pay yet
 RESTARTS: tuple[Activation, ...] = ("corner", "tanh")
 RESTART_SHARE, RESTART_PAYS = 0.5, 0.05  # of the work, by which they must end; of the error, that they must remove
@@ -39,13 +43,13 @@ EXACT = 1e-6  # an error that needs no lowering
 
 class Scored(NamedTuple):
     system: StateSystem
-    error: float  # on the held-out rows
+    error: float  # on the held-out rows, or with the price of its weights
 
 
 @dataclass
 class Growth:
     learnt: Runs
-    held_out: Runs
+    held_out: Runs | None
     trainer: Trainer
     rng: np.random.Generator
     states: int | None  # None for as many as pay
@@ -140,13 +144,17 @@ class Growth:
         return any(self.units[kind] for kind in self._more_units(fit.system.shape))
 
     def _pays(self, error: float, before: float, share: float) -> bool:
-        return error * (1 + share + CHANCE / len(self.held_out)) + EXACT < before
+        luck = CHANCE / len(self.held_out) if self.held_out else 0.0
+        return error * (1 + share + luck) + EXACT < before
 
     def _trained(self, system: StateSystem, sample: Runs, epochs: int) -> Scored:
         return self._scored(self.trainer.train(system, sample, epochs, STEP_TOLERANCE))
 
     def _scored(self, system: StateSystem) -> Scored:
-        return Scored(system, cautious_error(system, self.held_out, self.learnt[:FIRST_SAMPLE]))
+        if self.held_out:
+            return Scored(system, cautious_error(system, self.held_out, self.learnt[:FIRST_SAMPLE]))
+        price = math.exp(PRICE * system.shape.size / self.learnt.count)
+        return Scored(system, price * cautious_error(system, sample_of(self.learnt)))
 
 
 def _lowest(fits: list[Scored]) -> Scored:

@@ -37,43 +37,47 @@ class Screening:
             curvature, gradient = (each / mse for each in error.normal_equations(self.wide.theta))
         if not np.isfinite(curvature.sum()):  # an unstable network's sensitivities overflow
             curvature, gradient = np.zeros_like(curvature), np.zeros_like(gradient)
-        self._new, self._count = np.setdiff1d(np.flatnonzero(gradient), own), len(error)
+        new = np.setdiff1d(np.flatnonzero(gradient), own)  # only those that lead out of a candidate act yet
         self._ridge = RIDGE * (curvature.diagonal()[own].mean() + 1) + 1e-13 * curvature.diagonal().max()
-        self._left = _without(curvature + self._ridge * np.eye(len(curvature)), gradient, own)
+        acting = np.append(new, own)
+        curvature = curvature[np.ix_(acting, acting)] + self._ridge * np.eye(len(acting))
+        curvature, gradient = _without(curvature, gradient[acting], np.arange(len(new), len(acting)))
+        self._left, self._count = (curvature[: len(new), : len(new)], gradient[: len(new)]), len(error)
+        self._new = new
 
     def explained(self) -> float:
         """The share of the MSE that all candidates together remove, beyond what they would of white noise.
 
         The rest is our estimate of the noise floor.
         """
-        inverse = np.linalg.inv(self._left[0][np.ix_(self._new, self._new)])
-        by_chance = (len(self._new) - self._ridge * inverse.trace()) / self._count
-        return float(np.clip(_gain(*self._left, self._new) - by_chance, 0.0, 1.0))
+        curvature, gradient = self._left
+        inverse = np.linalg.inv(curvature)
+        by_chance = (len(gradient) - self._ridge * inverse.trace()) / self._count
+        return float(np.clip(gradient @ inverse @ gradient - by_chance, 0.0, 1.0))
 
     def with_state(self) -> Proposal:
         choices = range(len(self._states), self.wide.shape.states)
-        options = [(np.append(self._states, state), self._units) for state in choices]
-        best, gain, _ = self._best(options, self._units, self._left)
-        return Proposal(narrowed(self.wide, *options[best]), gain)
+        gains = [_gain(*self._left, self._out_of(state)) for state in choices]
+        states = np.append(self._states, choices[int(np.argmax(gains))])
+        return Proposal(narrowed(self.wide, states, self._units), max(gains))
 
     def with_units(self, kind: Activation, count: int) -> Proposal:
         """They are picked one by one, so that each adds to those before."""
-        kinds, units, left, gains = self.wide.shape.activations, self._units, self._left, list[float]()
-        choices = [unit for unit in range(len(units), len(kinds)) if kinds[unit] == kind]
-        for _ in range(min(count, len(choices))):
-            best, gain, left = self._best([(self._states, np.append(units, unit)) for unit in choices], units, left)
-            units, gains = np.append(units, choices.pop(best)), [*gains, gain]
+        shape, units, left, gains = self.wide.shape, self._units, self._left, list[float]()
+        choices = [unit for unit in range(len(units), shape.units) if shape.activations[unit] == kind]
+        groups = {unit: self._out_of(shape.signals + unit) for unit in choices}
+        for _ in range(min(count, len(groups))):
+            gain, best = max((_gain(*left, group), unit) for unit, group in groups.items())
+            units, left = np.append(units, best), _without(*left, groups.pop(best))
+            gains.append(gain)
         return Proposal(narrowed(self.wide, self._states, units), float(np.mean(gains)))
 
-    def _best(
-        self, options: list[tuple[Indices, Indices]], units: Indices, left: tuple[Array, Array]
-    ) -> tuple[int, float, tuple[Array, Array]]:
-        """Which option adds most to the network with these `units`, how much, and what is then left."""
-        taken = places(self.wide.shape, self._states, units)
-        groups = [np.setdiff1d(places(self.wide.shape, *option), taken) for option in options]
-        gains = [_gain(*left, group) for group in groups]
-        best = int(np.argmax(gains))
-        return best, gains[best], _without(*left, groups[best])
+    def _out_of(self, column: int) -> Indices:
+        """Which of the new weights lead from this column of M, a state or a unit, into the network."""
+        shape = self.wide.shape
+        inner, outer, _ = shape.matrices(chosen := np.zeros(shape.size))
+        inner[:, column : column + 1] = outer[:, column] = 1.0
+        return np.flatnonzero(chosen[self._new])
 
 
 def _gain(curvature: Array, gradient: Array, group: Indices) -> float:

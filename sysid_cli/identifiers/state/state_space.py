@@ -16,8 +16,8 @@ from pydantic import Field, model_validator
 from sysid_cli.core.errors import InputError, OptionError
 from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import Column, complete_rows
-from sysid_cli.core.record import Array, Record
-from sysid_cli.core.rollout import BLOCK, simulate
+from sysid_cli.core.record import Record
+from sysid_cli.core.rollout import BLOCK
 from sysid_cli.core.runs import Runs
 from sysid_cli.estimation.scaling import Margin
 from sysid_cli.identifiers.state._convergence import Trainer, error_on, sample_of
@@ -31,7 +31,7 @@ from sysid_cli.identifiers.state._system import ARRAYS, StateSystem, between, dr
 
 Auto = Literal["auto"]
 Count = Annotated[int, Field(ge=0, le=100)]
-SHORT = 2000  # complete rows: on fewer, a network of a given size is trained from random starts
+SHORT = 2000  # complete rows: of fewer, none are held out, and a network of a given size has random starts
 STARTS, EPOCHS = 3, 20
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 16_000
 FEWEST_ROWS = 20  # to grow on
@@ -114,36 +114,34 @@ class StateSpace(SystemIdentifier):
     ) -> Grown:
         """A network grown on the record's other rows, for as long as that lowers its error on the `held_out` ones.
 
-        Those are by default the last fifth, up to 16,000. Give about ten lags of each signal, starting at each input's
-        dead time. The result depends on `work` and `rng`, and never on the clock.
+        Those are by default the last fifth, up to 16,000, and none of a short record. Give about ten lags of each
+        signal, starting at each input's dead time. The result depends on `work` and `rng`, and never on the clock.
 
             columns = Regressors(y=list(range(1, 11)), u=list(range(11))).columns(record)
             grown = StateSpace(states="auto", units="auto", work=100).grow(record, columns, rng, range(8000, 10000))
-            grown.predictions, grown.error  # to compare with other models; about 3/4 of the work at most
+            grown.system, grown.error  # to compare with other models; about 3/4 of the work at most
             system = grown.finished(record)  # only if it wins; `grown.identifier` describes and loads it
 
-        Raises `InputError` if either part has too few complete rows.
+        Raises `InputError` if there are too few complete rows.
         """
         self.check(columns, len(record))
         complete = np.flatnonzero(complete_rows(record, columns))
-        if held_out is None:
-            count = min(int(HELD_OUT_SHARE * len(complete)), MOST_HELD_OUT)
-            held_out = range(int(complete[-count]) if count else len(record), len(record))
-        rest = record.take(np.r_[: held_out.start, held_out.stop : len(record)])
-        if complete_rows(rest, columns).sum() < FEWEST_ROWS or not np.isin(complete, held_out).any():
+        if held_out is None and len(complete) >= SHORT:
+            held_out = range(int(complete[-min(int(HELD_OUT_SHARE * len(complete)), MOST_HELD_OUT)]), len(record))
+        rest = record.take(np.r_[: held_out.start, held_out.stop : len(record)]) if held_out else record
+        if complete_rows(rest, columns).sum() < FEWEST_ROWS or (held_out and not np.isin(complete, held_out).any()):
             raise InputError(f"{len(complete)} complete rows are too few to grow on. Give `states` and `units`.")
         start, shape = ScaledRows.of(rest, columns, self.margin), self.shape(columns)._replace(activations=())
         blank, trainer = start.blank(shape), Trainer(self.decay, self.work * BILLION)
-        runs = Runs.of(blank, rest), sample_of(Runs.of(blank, record, held_out))
-        growth = Growth(*runs, trainer, rng, None if self.states == "auto" else self.states, self._units())
+        judged, states = sample_of(Runs.of(blank, record, held_out)), None if self.states == "auto" else self.states
+        growth = Growth(Runs.of(blank, rest), judged if held_out else None, trainer, rng, states, self._units())
         best = growth.best(start, shape)
         network = sorted_by_kind(best.system)
         system = usable(network, rest, self.margin is not None)
-        predictions = simulate(system, record, held_out).y[held_out]
         identifier = self._sized(network.shape.states, network.shape.activations)
-        error = error_on(network, runs[1])
+        error = error_on(network, judged)
         floor = error * math.sqrt(1 - growth.explained)
-        return Grown(identifier, network, system, predictions, error, floor, self.work - trainer.left / BILLION)
+        return Grown(identifier, network, system, error, floor, self.work - trainer.left / BILLION)
 
     def load(self, columns: tuple[Column, ...], outputs: tuple[str, ...], state: dict[str, Any]) -> StateSystem:
         self.check(columns, 0)
@@ -183,8 +181,7 @@ class Grown:
     identifier: StateSpace  # with the sizes that were found
     network: StateSystem  # it has not learnt the held-out rows
     system: StateSystem  # the same, with its observer and limits
-    predictions: Array  # its free run over them, as rows × outputs: NaN where there is none, or once it has diverged
-    error: float  # on them
+    error: float  # on those rows, or on all if there are none
     floor: float  # the part of that error which no further state or unit seems able to remove
     work: float  # that has been spent
 

@@ -72,8 +72,15 @@ def hammerstein_models(known: Context) -> Iterator[Trial]:
 
 
 def kernel_models(known: Context) -> Iterator[Trial]:
+    """Only where radial functions lead or are asked for. The two are much alike, and this one is slow to compile."""
+    for radial in known.race.finishers(Family.RADIAL)[:1]:
+        if radial.candidate.wanted or radial is known.race.finishers()[0]:
+            for lags in known.best_lags(Family.SPARSE, Family.SPARSE_LINEAR)[:2]:
+                yield single(Family.KERNEL, "kernel RLS", lags, 60, 12_000 * known.rows, kind="krls", budget=60)
+
+
+def radial_models(known: Context) -> Iterator[Trial]:
     for lags in known.best_lags(Family.SPARSE, Family.SPARSE_LINEAR)[:2]:
-        yield single(Family.KERNEL, "kernel RLS", lags, 60, 12_000 * known.rows, kind="krls", budget=60)
         for spread in (0.5, 1.5):
             basis = Basis.model_validate({"kind": "rbf", "width": spread * known.width(lags) ** 0.5, "centres": 200})
             yield _path(known, "frols", basis, lags, (10, 20, 40), family=Family.RADIAL)

@@ -51,6 +51,11 @@ class Survey:
     reach: int  # the longest dead time that was looked for
     margins: tuple[float, float] | None  # if the output saturates
 
+    @property
+    def may_curve(self) -> bool:
+        """Whether the inputs have the three levels that it takes to show a curve."""
+        return max(self.levels.values(), default=3) > 2
+
     def without_outliers(self, record: Record) -> Record:
         y = record.y.copy()
         y[self.left_out.get(OUTLIERS, [])] = np.nan
