@@ -122,7 +122,8 @@ def _contributions(models: list[SparseModel], index: int, record: Record, horizo
     """For each term of one output, the share by which the ranking error rises without it, once the rest make up."""
 
     def made_up(each: list[SparseModel]) -> list[SparseModel]:
-        if horizon != 1:
+        # The cost of training for every term grows with the fourth power of the outputs. Least squares must then do.
+        if horizon != 1 and sum(len(model.terms) for model in each) <= 2 * MOST_TERMS:
             with contextlib.suppress(Diverged):
                 return list(refined(each, record, Training(horizon or "free", 5, staged=False), errors=False).models)
         return each

@@ -11,6 +11,7 @@ from sysid_cli.core.record import Array, Indices
 
 RIDGE = 1e-12  # on signals of unit variance: it keeps the lags of noise-free data from being exactly dependent
 FLOOR = 1e-9  # a smaller residual variance is made by that ridge, and must not favour more lags
+BLOCK = 256  # rows of a covariance that are changed at once
 SWEEPS = 3  # over all signals, in a search for their lags
 
 
@@ -36,12 +37,14 @@ class Moments(NamedTuple):
         signs = np.diff(np.concatenate([[0], usable, [0]]))
         (edges,) = signs.nonzero()
         windows = padded[edges[:, None] + np.arange(reach - 1, -1, -1)].reshape(len(edges), -1)
-        sums[width:, width:] = (windows.T * signs[edges]) @ windows
+        np.matmul(windows.T * signs[edges], windows, out=sums[width:, width:])
         for top in range(width, size, width):
             sums[top : top + width, width:] += sums[top - width : top, :-width]
         rows = np.count_nonzero(usable)
         means = first[-1] / rows
-        covariance = sums / rows - means * means[:, None]
+        covariance = np.divide(sums, rows, out=sums)  # with a hundred inputs, each copy would take a gigabyte
+        for top in range(0, size, BLOCK):
+            covariance[top : top + BLOCK] -= means * means[top : top + BLOCK, None]
         covariance.flat[:: size + 1] += RIDGE
         return cls(covariance, means, int(rows), width)
 
