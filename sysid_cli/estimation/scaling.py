@@ -73,7 +73,8 @@ def is_far(value: Any, lowest: Any, highest: Any) -> Any:
 
 
 def moments_of(values: Array, keep_origin: bool) -> tuple[float, float]:
-    mean, spread = float(np.mean(values)), float(np.std(values))
+    mean = float(values.sum() / values.size)  # np.mean and np.std take thrice as long on a short record
+    spread = float(np.sqrt(np.square(values - mean).sum() / values.size))
     if spread <= 1e-14 * abs(mean):  # constant, but for rounding
         return mean, abs(mean) or 1.0
     if keep_origin and abs(mean) < DWARFING_OFFSET * spread:

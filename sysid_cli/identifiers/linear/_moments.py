@@ -34,7 +34,7 @@ class Moments(NamedTuple):
         first, sums = (now @ lagged).transpose(1, 0, 2).reshape(width + 1, size), np.empty((size, size))
         sums[:width], sums[:, :width] = first[:-1], first[:-1].T
         # One more lag on both sides gains the row before each stretch, and loses its last.
-        signs = np.diff(np.concatenate([[0], usable, [0]]))
+        signs = np.convolve(usable, [1, -1])
         (edges,) = signs.nonzero()
         windows = padded[edges[:, None] + np.arange(reach - 1, -1, -1)].reshape(len(edges), -1)
         np.matmul(windows.T * signs[edges], windows, out=sums[width:, width:])
@@ -62,7 +62,7 @@ class Moments(NamedTuple):
     def regress(self, targets: Sequence[int], places: Sequence[int]) -> tuple[Array, Array]:
         """The weights, with a column for each target, and the covariance of the residuals."""
         both, count = self.among([*places, *targets]), len(places)
-        weights = np.linalg.solve(both[:count, :count], both[:count, count:]).astype(float)
+        weights = np.linalg.solve(both[:count, :count], both[:count, count:]).astype(float, copy=False)
         return weights, both[count:, count:] - both[count:, :count] @ weights
 
     def long_order(self, targets: Sequence[int], lags: Sequence[Sequence[int]], given: Sequence[int] = ()) -> int:

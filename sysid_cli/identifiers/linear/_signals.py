@@ -230,17 +230,21 @@ class Signals:
                 moments.regress([target], np.flatnonzero(regressors & (everything != target)).tolist())[1][0, 0]
             )
 
+        def follows_from(target: int, regressors: NDArray[np.bool_]) -> bool:
+            """Its own past cannot leave more than its variance, which mostly spares that regression."""
+            least = left(target, regressors) / EXACT
+            return bool(least < moments.covariance[target, target]) and least < left(target, signal == target)
+
         for place, name in enumerate(names[count:], count):
-            own = left(place, signal == place)
             if len(self.delays) > 1 and (
-                left(place, signal >= count) < EXACT * own or left(place, (signal >= count) & ~past) < 1e-9
+                follows_from(place, signal >= count) or left(place, (signal >= count) & ~past) < 1e-9
             ):
                 raise InputError(
                     f"'{name}' moves in step with the other inputs, so their effects cannot be told apart. "
                     "Leave one out, or move them separately."
                 )
             # Without noise, an output may tell its input just as exactly in open loop.
-            if self.delays[name][0] and left(place, signal >= 0) < EXACT * own and left(0, past) > EXACT:
+            if self.delays[name][0] and follows_from(place, signal >= 0) and left(0, past) > EXACT:
                 raise InputError(
                     f"'{name}' is an exact function of the output, as under feedback with a constant set point. Such "
                     "data shows the controller and not the plant: move the set point. If there is no feedback and "
