@@ -71,15 +71,17 @@ class WienerModel(Model):
 @inlined
 def _predict(parameters: Any, row: Array) -> float:
     shift, inverse_scale, gains, line, bends, knots, shapes, filtered = parameters
-    v = 0.0
     for j in range(len(row)):
         shapes[0, j] = (row[j] - shift[j]) * inverse_scale[j]
-        v += gains[0, j] * shapes[0, j]
     if len(gains) > 1:
         for j in range(len(row)):
             bent = tanh(shapes[0, j])
             shapes[1, j], shapes[2, j] = bent, bent * bent
-            v += bent * (gains[1, j] + gains[2, j] * bent)
+    # A loop that also stores is vectorised or not by where its arrays lie, so its sum would round differently each run.
+    v = 0.0
+    for i in range(len(gains)):
+        for j in range(len(row)):
+            v += gains[i, j] * shapes[i, j]
     filtered[0], y = v, line[0] + line[1] * v
     for j in range(len(knots)):
         y += bends[j] * (v - knots[j]) * tanh(SHARPNESS * (v - knots[j]))
