@@ -38,8 +38,9 @@ class Moments(NamedTuple):
         (edges,) = signs.nonzero()
         windows = padded[edges[:, None] + np.arange(reach - 1, -1, -1)].reshape(len(edges), -1)
         np.matmul(windows.T * signs[edges], windows, out=sums[width:, width:])
-        for top in range(width, size, width):
-            sums[top : top + width, width:] += sums[top - width : top, :-width]
+        by_lag = sums.reshape(reach + 1, width, size)
+        for earlier, later in zip(by_lag[:-1, :, :-width], by_lag[1:, :, width:], strict=True):
+            later += earlier
         rows = np.count_nonzero(usable)
         means = first[-1] / rows
         covariance = np.divide(sums, rows, out=sums)  # with a hundred inputs, each copy would take a gigabyte
