@@ -1,5 +1,5 @@
 # Our own comparison, from no source: the four families on a measured record, with its published split.
-# Each gets the same choice of lags. Its settings are picked by free run on the last quarter of the training rows.
+# The lags and settings of each are picked by free run on the last quarter of the training rows.
 title: "Coupled electric drives: the four families in free run"
 seed: 1
 runs: 40  # only the network's random start differs between runs
@@ -13,10 +13,12 @@ identifiers:
     kind: least_squares
     basis: linear
     tune:
-      regressors: &lags
-        - {y: [1, 2], u: [1, 2]}
-        - {y: [1, 2, 3, 4], u: [1, 2, 3, 4]}
-        - {y: [1, 2, 3, 4, 5, 6, 7, 8], u: [1, 2, 3, 4, 5, 6, 7, 8]}
+      regressors: &lags  # up to the 10 rows of history that the benchmark gives a test
+        - {y: "1:2", u: "1:2"}
+        - {y: "1:3", u: "1:3"}
+        - {y: "1:5", u: "1:5"}
+        - {y: "1:8", u: "1:8"}
+        - {y: "1:11", u: "1:11"}
       ridge: {low: 0, high: 100}
   RLS filters:
     kind: rls
@@ -27,10 +29,11 @@ identifiers:
       basis: [linear, {kind: polynomial, degree: 3}]
   FB-LAR:
     kind: fb_lar
+    basis: {kind: polynomial}
     refine: free
     tune:
       regressors: *lags
-      basis: [{kind: polynomial, degree: 2}, {kind: polynomial, degree: 3}]
+      basis.degree: [1, 2, 3, 4]
       terms: {low: 2, high: 64}
   Neural network:
     kind: mlp
@@ -38,7 +41,7 @@ identifiers:
     epochs: 60
     tune:
       regressors: *lags
-      hidden: [[3], [8]]
+      hidden: [[1], [3], [8]]
       decay: {low: 0, high: 3000}
   Evolving TS:
     kind: evolving_ts
@@ -55,7 +58,6 @@ claims:
     metric: free_run_mse
     lower: Neural network
     than: Linear ARX
-    reproduced: false
   - says: The evolving model simulates it better than a linear model
     metric: free_run_mse
     lower: Evolving TS

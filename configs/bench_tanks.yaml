@@ -1,5 +1,5 @@
 # Our own comparison, from no source: the four families on a measured record, with its published split.
-# Each gets the same choice of lags. Its settings are picked by free run on the last quarter of the training rows.
+# The lags and settings of each are picked by free run on the last quarter of the training rows.
 title: "Cascaded tanks: the four families in free run"
 seed: 1
 runs: 40  # only the network's random start differs between runs
@@ -11,32 +11,48 @@ identifiers:
     kind: least_squares
     basis: linear
     tune:
-      regressors: &lags
-        - {y: [1, 2], u: [1, 2]}
-        - {y: [1, 2, 3, 4], u: [1, 2, 3, 4]}
-        - {y: [1, 2, 3, 4, 5, 6, 7, 8], u: [1, 2, 3, 4, 5, 6, 7, 8]}
+      regressors: &lags  # up to the 50 rows of history that the benchmark gives a test
+        - {y: "1:2", u: "1:2"}
+        - {y: "1:3", u: "1:3"}
+        - {y: "1:5", u: "1:5"}
+        - {y: "1:9", u: "1:9"}
+        - {y: "1:17", u: "1:17"}
+        - {y: "1:33", u: "1:33"}
+        - {y: "1:51", u: "1:51"}
       ridge: {low: 0, high: 1}
   RLS filters:
     kind: rls
     forgetting: 1
     tune:
-      regressors: *lags
+      regressors:  # more would make too large a pool of terms
+        - {y: "1:2", u: "1:2"}
+        - {y: "1:3", u: "1:3"}
+        - {y: "1:5", u: "1:5"}
+        - {y: "1:9", u: "1:9"}
+        - {y: "1:17", u: "1:17"}
+        - {y: "1:33", u: "1:33"}
       kind: [rls, rs_rls]
-      basis: [linear, {kind: polynomial, degree: 3}]
+      basis: [linear, {kind: polynomial, degree: 2}]
   FB-LAR:
     kind: fb_lar
+    basis: {kind: polynomial}
     refine: free
     tune:
-      regressors: *lags
-      basis: [{kind: polynomial, degree: 2}, {kind: polynomial, degree: 3}]
+      regressors: &fewer
+        - {y: "1:2", u: "1:2"}
+        - {y: "1:3", u: "1:3"}
+        - {y: "1:5", u: "1:5"}
+        - {y: "1:9", u: "1:9"}
+        - {y: "1:17", u: "1:17"}
+      basis.degree: [1, 2, 3, 4]
       terms: {low: 2, high: 64}
   Neural network:
     kind: mlp
     horizon: free
     epochs: 60
     tune:
-      regressors: *lags
-      hidden: [[3], [8]]
+      regressors: *fewer
+      hidden: [[1], [3], [8]]
       decay: {low: 0, high: 3000}
   Evolving TS:
     kind: evolving_ts
@@ -58,4 +74,3 @@ claims:
     metric: free_run_mse
     lower: Evolving TS
     than: Linear ARX
-    reproduced: false
