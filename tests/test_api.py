@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,24 @@ def test_single_samples_equal_a_block_and_can_be_predicted_first():
         before.append(fed.update(y, u))
     assert_array_equal(before, stream().update(P.y[:, 0], P.inputs["u"]))
     assert_allclose(ahead, before, atol=1e-12)
+
+
+def test_a_long_block_with_many_lags_takes_little_memory_and_equals_short_ones():
+    y, u = np.random.default_rng(0).standard_normal((2, 20_000))
+    y[9000] = np.nan
+    whole, parts = (Stream("nlms", u="0:256") for _ in range(2))
+    expected = np.concatenate([parts.update(y[rows], u[rows]) for rows in np.split(np.arange(len(y)), 100)])
+    tracemalloc.start()
+    predictions, peak = whole.update(y, u), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(predictions, expected)
+    assert peak < 8 * 256 * len(y) / 4
+
+
+def test_a_stream_that_the_memory_cannot_hold_is_refused(monkeypatch):
+    monkeypatch.setattr("sysid_cli.fitted.stream.available_memory", lambda: 1e6)
+    with pytest.raises(InputError, match=r"8 MB.*fewer lags"):
+        Stream("rls", u="0:1000")
 
 
 def test_no_lag_spans_a_gap_or_a_missing_value():

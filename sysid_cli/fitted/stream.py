@@ -14,7 +14,10 @@ from sysid_cli.core.interfaces import StreamingIdentifier, StreamingModel, Syste
 from sysid_cli.core.lags import Regressors
 from sysid_cli.core.record import Array, Record
 from sysid_cli.experiment.config.document import Document
+from sysid_cli.experiment.config.memory import in_units
+from sysid_cli.runtime.quotas import available_memory
 
+BLOCK = 1 << 17  # regressors that are gathered at once. All those of a long block could take gigabytes.
 DIVERGED = "the identifier has diverged. Start a new stream, with a smaller step or more damping."
 
 
@@ -54,6 +57,8 @@ class Stream:
         inputs, no_time = dict.fromkeys(self.inputs, np.zeros(0)), np.zeros(0, "datetime64[ns]")
         outline, rng = Record(np.zeros(0), inputs, tuple(self.outputs), no_time), np.random.default_rng(seed)
         self.columns = identifier.regressors(call.validate(Regressors, given)).columns(outline)
+        if (need := len(self.outputs) * identifier.memory(self.columns, 0)) > available_memory():
+            raise InputError(f"{kind} would need {in_units(need)} of memory, more than there is. Give fewer lags.")
         self.models = [identifier.start_for(name, self.columns, rng) for name in self.outputs]
         self._calendar = [column.signal for column in self.columns if column.role == "calendar"]
         self._lag = max(column.lag for column in self.columns)
@@ -88,21 +93,25 @@ class Stream:
         targets, count = np.asarray(y, float), len(self.outputs)
         if count > 1 and targets.shape[-1:] != (count,):
             raise InputError(f"`y` must have a value for each of {self.outputs}, or a row of them for each sample.")
-        window, x = self._rows(targets.reshape(-1, count), u, time)
+        window = self._extended(targets.reshape(-1, count), u, time)
         complete, columns = math.isfinite(window.sum()), np.ascontiguousarray(window[self._lag :, :count].T)
         if not complete and np.isinf(window).any():
             raise InputError("a value is infinite, so nothing was learnt. Use NaN for a missing one.")
-        pairs = zip(self.models, columns, strict=True)
-        predictions = [_finite(model.learn(x, own)) if complete else _with_gaps(model, x, own) for model, own in pairs]
-        self._window[:-1], self._is_plain = window[len(x) :], complete and count == 1 and not self._calendar
-        values = predictions[0] if count == 1 else np.column_stack(predictions).reshape(targets.shape)
+        predictions, samples, length = np.empty_like(columns), columns.shape[1], BLOCK // len(self.columns) + 1
+        for start in range(0, samples, length):
+            stop = min(start + length, samples)
+            x = window.take(self._offsets + window.shape[1] * np.arange(start, stop)[:, None])
+            for model, own, into in zip(self.models, columns[:, start:stop], predictions, strict=True):
+                into[start:stop] = _finite(model.learn(x, own)) if complete else _with_gaps(model, x, own)
+        self._window[:-1], self._is_plain = window[samples:], complete and count == 1 and not self._calendar
+        values = predictions[0] if count == 1 else predictions.T.reshape(targets.shape)
         return float(values[0]) if targets.ndim == 0 else values
 
     def predict(self, u: ArrayLike = (), time: ArrayLike | None = None) -> Any:
         """The next output, or an array of several, given the next sample's inputs. Nothing changes."""
         if (x := self._plain_row(0.0, u)) is not None:
             return _finite_number(self.models[0].predict(x).item())
-        x = self._rows(np.full((1, len(self.outputs)), np.nan), u, time)[1]
+        x = self._extended(np.full((1, len(self.outputs)), np.nan), u, time).take(self._offsets)
         values = [np.nan if np.isnan(x).any() else float(_finite(model.predict(x))[0]) for model in self.models]
         return values[0] if len(values) == 1 else np.array(values)
 
@@ -123,8 +132,8 @@ class Stream:
             return None
         return window.take(self._offsets) if math.isfinite(total) else None
 
-    def _rows(self, y: Array, u: ArrayLike, time: ArrayLike | None) -> tuple[Array, Array]:
-        """The past with the new samples after it, and the regressors of the new ones."""
+    def _extended(self, y: Array, u: ArrayLike, time: ArrayLike | None) -> Array:
+        """The past with the new samples after it."""
         count, width, inputs = len(y), self._window.shape[1], np.asarray(u, float)
         if inputs.size != count * len(self.inputs) or (inputs.ndim > 1 and len(inputs) != count):
             raise InputError(
@@ -139,7 +148,7 @@ class Stream:
                 raise InputError("calendar regressors need the `time` of each sample.")
             dates = np.asarray(time, "datetime64[ns]").reshape(count)
             new[:, stop:] = np.column_stack([calendar_signal(dates, each) for each in self._calendar])
-        return window, window.take(self._offsets + width * np.arange(count)[:, None])
+        return window
 
 
 def _listed(lags: str | Sequence[int] | Mapping[str, str | Sequence[int]]) -> Any:
