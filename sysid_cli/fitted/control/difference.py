@@ -108,8 +108,7 @@ class DifferenceEquations:
 
     def steps(self, samples: int) -> Array:
         """The response to a unit step in each input at sample 0, as samples × outputs × inputs."""
-        signals = np.zeros((samples, self.size + self.inputs, self.inputs))
-        signals[:, self.size :] = np.eye(self.inputs)
+        signals = np.zeros((samples, self.size, self.inputs))
         _respond(self.targets, self.sources, self.lags, self.weights, signals)
         return signals[:, : self.outputs]
 
@@ -161,8 +160,13 @@ def _reached(starts: list[int], tails: Indices, heads: Indices) -> Any:
 
 @kernel
 def _respond(targets: Indices, sources: Indices, lags: Indices, weights: Array, signals: Array) -> None:
+    size = signals.shape[1]
     for k in range(len(signals)):
         for term in range(len(weights)):
-            if lags[term] <= k:
+            if lags[term] > k:
+                continue
+            if sources[term] >= size:  # an input is 1 during its own step, and 0 during the others
+                signals[k, targets[term], sources[term] - size] += weights[term]
+            else:
                 for j in range(signals.shape[2]):
                     signals[k, targets[term], j] += weights[term] * signals[k - lags[term], sources[term], j]
