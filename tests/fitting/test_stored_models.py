@@ -4,6 +4,7 @@ Each NAME.json in a format's folder was saved by that release, and NAME.csv hold
 Never write them again.
 """
 
+import ast
 import json
 from pathlib import Path
 
@@ -79,6 +80,7 @@ def test_it_predicts_as_it_did(file):
 
 @each(FILES)
 def test_its_python_export_predicts_as_it_did(file):
+    ast.parse(sysid_cli.load(file).export("python"), feature_version=(3, 8))  # as a controller may have
     model, data, expected = opened(file)
     exec(model.export("python"), exported := {})
     clock = clock_of(pd.DatetimeIndex(data["when"])) if "when" in data else {}
