@@ -38,7 +38,7 @@ def test_the_words_give_a_known_plant_in_seconds(tmp_path):
     record = replace(record, time=time, time_name="t", step=10.0)
     FittedModel.of([member(LINEAR, record, y=[1], u=[13])], record).save(tmp_path)
     text = run("describe", tmp_path, "--at", "u=1.5").output
-    for line in (r"u = 1.5, where y = 3\.", r"Gain +2 ± ", r"Time constant +94.91 ± \S+ s", r"Dead time +120 s"):
+    for line in (r"u = 1.5, where y = 3\.", r"Gain +2\.000 ± ", r"Time constant +94.91 ± \S+ s", r"Dead time +120 s"):
         assert re.search(line, text), text
     assert re.search(r"63% after 220 s", text) and re.search(r"Poles +0.9\n", text) and "u[k-13]" in text
 

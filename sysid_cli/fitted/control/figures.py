@@ -69,8 +69,10 @@ def _bode(linear: Linearization, unit: str, measured: MeasuredResponse | None) -
         axes[1, 0].set(xlabel=x_label, ylabel="Phase (degrees)")
         plots, upper, lower = {"bode": figure}, [(axes[0, 0], (0, 0))], [(axes[1, 0], (0, 0))]
     else:
-        figure, upper = _pairs(linear, x_label, "{} (dB)", "From {}", sharex=True, sharey="row")
-        second, lower = _pairs(linear, x_label, "{} (degrees)", "From {}", sharex=True)
+        figure, upper = _pairs(linear, x_label, "To {}", "From {}", sharex=True, sharey="row")
+        second, lower = _pairs(linear, x_label, "To {}", "From {}", sharex=True)
+        figure.supylabel("Magnitude (dB)", fontsize="medium")  # a signal's name may end in a unit of its own
+        second.supylabel("Phase (degrees)", fontsize="medium")
         plots = {"bode": figure, "bode_phase": second}
     for first in (each.axes[0] for each in plots.values()):  # the other panels share its x-axis
         first.set(xscale="log", xlim=(omega[0], omega[-1]))

@@ -206,7 +206,9 @@ def _inverse(zeros: Any) -> str:
 
 
 def _with_interval(value: float, error: float) -> str:
-    return f"{value:.4g}" + (f" ± {float(f'{Z95 * error:.2g}'):g}" if math.isfinite(error) else "")
+    if not math.isfinite(error):
+        return f"{value:.4g}"
+    return f"{value:#.4g}".rstrip(".") + f" ± {float(f'{Z95 * error:.2g}'):g}"
 
 
 def _aligned(rows: Sequence[tuple[str, ...]]) -> list[str]:

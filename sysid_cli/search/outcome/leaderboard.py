@@ -166,5 +166,7 @@ def _flow(value: Any) -> str:
         return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_flow, value)) + "]"
+    if isinstance(value, float) and abs(value) >= 1e6:
+        return np.format_float_scientific(value, trim="-")
     is_word = isinstance(value, str) and re.fullmatch(r"(?!(null|true|false)$)[a-z][a-z0-9_]*", value)
     return value if is_word else json.dumps(value, ensure_ascii=False)

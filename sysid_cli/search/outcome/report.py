@@ -123,6 +123,7 @@ def _overlay(model: FittedModel, findings: Findings, name: str, most: int) -> Re
         None if findings.ensemble.entries == [entry] else entry
         for entry in (findings.equation_entry, linear_baseline(findings))
     )
+    readable = None if readable is linear else readable
     others = [
         entry
         for entry in findings.race.finishers()
@@ -137,13 +138,14 @@ def _overlay(model: FittedModel, findings: Findings, name: str, most: int) -> Re
                 top.plot(steps, values := along(np.concatenate(source.predictions))[:, output], **style)
                 bottom.plot(steps, measured[:, output] - values, **style)
         top.margins(x=0.01)
-    for panel, start in itertools.product(axes.flat, [rows[0] for rows in folds.scored if rows[0] > steps[0]]):
+    starts = [rows[0] for rows in folds.scored if rows[0] > steps[0]]
+    for panel, start in itertools.product(axes.flat, starts):
         panel.axvline(start, color="#555555", linewidth=0.6, linestyle=":")
     bottom.set_xlabel("Row, of those compared" if model.about["rows"] != len(folds.record) else "Row")
     add_legend(figure)
     caption = f"{model.about['ranked_by'].capitalize()} prediction of the last {len(steps):,} rows. Each fold is "
-    caption += "predicted by models that were fitted without it, and starts at a dotted line. "
-    caption += "The error is the measured output minus the prediction."
+    caption += "predicted by models that were fitted without it" + ", and starts at a dotted line" * bool(starts)
+    caption += ". The error is the measured output minus the prediction."
     if outputs != model.outputs:
         caption += f" The first {MAX_OUTPUTS} outputs are shown."
     return ReportFigure(name, caption, figure)

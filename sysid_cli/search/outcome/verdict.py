@@ -38,7 +38,9 @@ def make_up(entries: list[Entry]) -> str:
 def headline(findings: Findings, fit_percent: float) -> str:
     entries, folds = findings.ensemble.entries, findings.race.folds
     what = f"the median of {len(entries)} ({make_up(entries)})" if len(entries) > 1 else entries[0].candidate.label
-    rows = "rows that it had not learnt" if folds.held_out else "the rows that it learnt"
+    # Rows within the longest lag that was tried are not scored, so `predict` on the same file gives another figure.
+    learnt = f"{sum(map(len, folds.scored)):,} of the rows that it learnt"
+    rows = "rows that it had not learnt" if folds.held_out else learnt
     return f"Saved model: {what}. Its {ranked_by(folds.horizon)} fit is {fit_percent:.1f}% on {rows}."
 
 
@@ -84,8 +86,9 @@ def _on_the_test(findings: Findings) -> Iterator[str]:
         yield f"Curvature was not tested for {', '.join(two)}: two levels cannot show it. Other step sizes may differ."
     if not survey.has_folds and len(record) < 20_000:
         count = sum(map(count_moves, record.inputs.values()))
+        times = {1: "once", 2: "twice"}.get(count, f"{count} times")
         yield (
-            f"The inputs moved {count} time{'s' * (count != 1)}, too little for cross-validation. Schwarz's criterion "
+            f"The inputs moved {times}, too little for cross-validation. Schwarz's criterion "
             "chose the model, so check it on a second test."
         )
     if survey.guess:
