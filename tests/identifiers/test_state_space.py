@@ -133,6 +133,19 @@ def test_on_a_short_record_units_must_earn_their_price(limit):
     assert rms(free_run(found.system, record, range(400, 1000))[20:] - clean[420:]) < 0.02
 
 
+def test_a_network_stays_calm_where_its_plant_is_about_to_run_away():
+    """A softening spring, which inputs a little larger than these would push over the hill."""
+    rng, y = np.random.default_rng(0), np.zeros(2500)
+    u = np.repeat(rng.uniform(-0.025, 0.025, 250), 10)
+    for k in range(2, 2500):
+        y[k] = 1.5 * y[k - 1] - 0.6 * y[k - 2] + 0.12 * y[k - 1] ** 2 + u[k - 1]
+    record = Record(y + 1e-4 * rng.standard_normal(2500), {"u": u})
+    system = grown(record, activation="corner").finished(record)
+    assert rms(free_run(system, record, range(10, 2500))[50:] - y[60:]) < 0.02 * y.std()
+    held = Record(np.zeros(600), {"u": np.repeat([0.0, 0.05], [20, 580])})
+    assert np.abs(free_run(system, held, range(10, 600))).max() < 30 * y.std()
+
+
 def test_what_is_grown_has_not_learnt_the_held_out_rows():
     record, rows = disturbed(), range(500, 800)
     spoilt = replace(record, y=record.y[:, 0] + 0.01 * np.isin(np.arange(1500), rows))

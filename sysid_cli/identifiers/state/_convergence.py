@@ -1,12 +1,12 @@
 """Training a network on long free runs, with the work counted."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from sysid_cli.core.record import Array
-from sysid_cli.core.rollout import Rollout, sane_range
 from sysid_cli.core.runs import Runs
 from sysid_cli.estimation.marquardt import LevenbergMarquardt
 from sysid_cli.estimation.prediction_error import PredictionError
@@ -14,6 +14,7 @@ from sysid_cli.estimation.scaling import limits_of
 from sysid_cli.estimation.training import Training
 from sysid_cli.identifiers.state._equations import Shape
 from sysid_cli.identifiers.state._resizing import whitened
+from sysid_cli.identifiers.state._stress import PULL, Anchored, blows_up
 from sysid_cli.identifiers.state._system import StateSystem, between
 
 Decay = float | Literal["auto"]
@@ -24,8 +25,7 @@ RUN = 2000  # rows of each run in a sample of a long record
 # each run are not scored: so many, or a tenth of a short run.
 BURN_IN = 100
 REACH = 0.5  # a polynomial unit goes on as a straight line, so many spans beyond the arguments that it has had
-HOLD = 400  # rows for which the stressed inputs stay at each extreme
-STRESS, BLOWN_UP, PENALTY = 2.0, 50.0, 10.0  # the inputs' factor; the outputs' standard deviations; the error's factor
+PENALTY = 10.0  # the factor of a network's error if it blows up under stress
 
 
 def epoch_work(shape: Shape, rows: int) -> float:
@@ -57,18 +57,8 @@ def error_on(system: StateSystem, runs: Runs) -> float:
 
 def cautious_error(system: StateSystem, runs: Runs, *others: Runs) -> float:
     """`error_on`, with a penalty for units that would make any of the runs blow up."""
-    fragile = system.shape.units and any(_blows_up(system, each) for each in (runs, *others))
+    fragile = system.shape.units and any(blows_up(system, each) for each in (runs, *others))
     return error_on(system, runs) * (PENALTY if fragile else 1.0)
-
-
-def _blows_up(system: StateSystem, runs: Runs) -> bool:
-    """Under larger inputs, first held at each extreme and then moving."""
-    x = runs.x.copy()
-    inputs, held = x[:, system.inputs], min(len(x) // 4, HOLD)
-    inputs[:held], inputs[held : 2 * held] = np.nanmax(inputs, axis=0), np.nanmin(inputs, axis=0)
-    x[:, system.inputs] = inputs + (STRESS - 1) * (inputs - system.x_shift[system.inputs])
-    stressed = Rollout(system, replace(runs, x=x), sane_range(runs.y)).predictions()
-    return bool((np.abs(stressed - system.y_shift) > BLOWN_UP * system.y_scale).any())
 
 
 def states_on(system: StateSystem, runs: Runs) -> tuple[Array, Array]:
@@ -105,6 +95,7 @@ class Trainer:
     decay: Decay
     left: float  # of the work
     reserve: float = 0.0  # the part of it that is kept for later
+    anchor: Runs | None = None  # towards which training pulls faintly
 
     def affords(self, shape: Shape, runs: Runs) -> int:
         """So many epochs."""
@@ -115,9 +106,17 @@ class Trainer:
         shape = system.shape
         if not (epochs := min(epochs, self.affords(shape, runs))):
             return system
-        optimiser = LevenbergMarquardt(self.decay == "auto" and shape.units > 0, DAMPING, scaled=True)
-        training = Training("free", epochs, tolerance=tolerance, optimiser=optimiser, staged=False, balance=False)
+        training = Training("free", epochs, tolerance=tolerance, optimiser=self._steps, staged=False, balance=False)
         error = error_to_lower(system, runs)
         trained = training.run(error, decays_of(shape, self.decay))
-        self.left -= len(trained.history) * epoch_work(shape, len(runs))
+        self.left -= len(trained.history) * epoch_work(shape, len(runs) + len(self.anchor or ()))
         return settled(replace(system, weights=trained.weights, reach=between(np.inf, shape.units)), runs)
+
+    def _steps(self, error: PredictionError, weights: Array, mse: float, decay: Array) -> Iterator[tuple[Array, float]]:
+        system = error.system
+        assert isinstance(system, StateSystem)
+        optimiser = LevenbergMarquardt(self.decay == "auto" and system.shape.units > 0, DAMPING, scaled=True)
+        if self.anchor is None:
+            return optimiser(error, weights, mse, decay)
+        anchored = Anchored(error, PredictionError.of(system, self.anchor, system.y_scale), PULL * mse)
+        return optimiser(anchored, weights, anchored.mse(weights), decay)

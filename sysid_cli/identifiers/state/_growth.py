@@ -19,6 +19,7 @@ from sysid_cli.identifiers.state._convergence import Trainer, cautious_error, ep
 from sysid_cli.identifiers.state._equations import Activation, Shape
 from sysid_cli.identifiers.state._screening import Screening
 from sysid_cli.identifiers.state._start import ScaledRows
+from sysid_cli.identifiers.state._stress import anchor_of, blows_up
 from sysid_cli.identifiers.state._system import StateSystem
 
 MAX_STATES, MAX_WEIGHTS = 50, 5000
@@ -55,10 +56,12 @@ class Growth:
     states: int | None  # None for as many as pay
     units: Mapping[Activation, int | None]  # likewise, of each kind
     explained: float = 0.0  # by the last screening
+    anchor: Runs | None = None  # for the trainer, once a network has blown up
 
     def best(self, start: ScaledRows, shape: Shape) -> Scored:
         work, rows = self.trainer.left, FIRST_SAMPLE
         linear = self._linear(start, shape, sample := sample_of(self.learnt, rows))
+        self.anchor = anchor_of(linear.system, self.learnt)
         self.trainer.reserve = LAST_SHARE * work
         best = self._grown(linear, sample)
         # The kind of unit that leads at first can lead into a poor minimum. So other growths keep to one kind.
@@ -148,7 +151,11 @@ class Growth:
         return error * (1 + share + luck) + EXACT < before
 
     def _trained(self, system: StateSystem, sample: Runs, epochs: int) -> Scored:
-        return self._scored(self.trainer.train(system, sample, epochs, STEP_TOLERANCE))
+        trained = self.trainer.train(system, sample, epochs, STEP_TOLERANCE)
+        if self.anchor and not self.trainer.anchor and blows_up(trained, self.learnt[:FIRST_SAMPLE]):
+            self.trainer.anchor = self.anchor
+            trained = self.trainer.train(system, sample, epochs, STEP_TOLERANCE)
+        return self._scored(trained)
 
     def _scored(self, system: StateSystem) -> Scored:
         if self.held_out:

@@ -141,7 +141,7 @@ class StateSpace(SystemIdentifier):
         identifier = self._sized(network.shape.states, network.shape.activations)
         error = error_on(network, judged)
         floor = error * math.sqrt(1 - growth.explained)
-        return Grown(identifier, network, system, error, floor, self.work - trainer.left / BILLION)
+        return Grown(identifier, network, system, error, floor, self.work - trainer.left / BILLION, trainer.anchor)
 
     def load(self, columns: tuple[Column, ...], outputs: tuple[str, ...], state: dict[str, Any]) -> StateSystem:
         self.check(columns, 0)
@@ -184,9 +184,11 @@ class Grown:
     error: float  # on those rows, or on all if there are none
     floor: float  # the part of that error which no further state or unit seems able to remove
     work: float  # that has been spent
+    anchor: Runs | None  # if its training needed one
 
     def finished(self, record: Record) -> StateSystem:
         """Trained to convergence with the work that is left, on all rows of this or of a longer record."""
         settings = self.identifier
-        network = converged(self.network, record, Trainer(settings.decay, (settings.work - self.work) * BILLION))
+        trainer = Trainer(settings.decay, (settings.work - self.work) * BILLION, anchor=self.anchor)
+        network = converged(self.network, record, trainer)
         return usable(network, record, settings.margin is not None)

@@ -76,7 +76,7 @@ def _network(known: Context, lags: Regressors, units: int, decay: float | str) -
         }
         # One step ahead, training has a single stage, which needs more epochs.
         stop = {"epochs": 45, "tolerance": 2e-4} if known.horizon == 1 else {"epochs": 15, "tolerance": 1e-3}
-        work = (TRAINING / 2 + 2.2 * (size + 40) ** 2 * known.trained_rows) * known.outputs
+        work = (TRAINING / 2 + 2.2 * (size * known.outputs + 40) ** 2 * known.trained_rows) * known.outputs
         yield single(Family.NETWORK, f"network, {units} units{_decay(decay)}", lags, size, work, **settings, **stop)
 
 

@@ -1,0 +1,53 @@
+"""Larger inputs than a network has learnt. No row says what it should do there, so training can leave it unstable."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sysid_cli.core.record import Array
+from sysid_cli.core.rollout import Rollout, sane_range
+from sysid_cli.core.runs import Runs
+from sysid_cli.estimation.prediction_error import PredictionError
+from sysid_cli.identifiers.state._system import StateSystem
+
+HOLD = 400  # rows for which the inputs stay at each extreme
+STRESS, BLOWN_UP = 2.0, 20.0  # the inputs' factor; the outputs' standard deviations
+ANCHOR_ROWS = 4 * HOLD
+PULL = 0.005  # the share of its MSE that it costs a network to stray from its anchor by one standard deviation
+
+
+def blows_up(system: StateSystem, runs: Runs) -> bool:
+    return bool((np.abs(_stressed(system, runs).y - system.y_shift) > BLOWN_UP * system.y_scale).any())
+
+
+def anchor_of(linear: StateSystem, runs: Runs) -> Runs:
+    """What the linear model does under stress."""
+    return _stressed(linear, runs[:ANCHOR_ROWS])
+
+
+@dataclass(frozen=True)
+class Anchored:
+    """An error with a faint pull towards an anchor. That leaves a curve free, and makes a runaway dear."""
+
+    error: PredictionError
+    anchor: PredictionError
+    weight: float
+
+    def __len__(self) -> int:
+        return len(self.error)
+
+    def mse(self, weights: Array) -> float:
+        return self.error.mse(weights) + self.weight * self.anchor.mse(weights)
+
+    def normal_equations(self, weights: Array) -> tuple[Array, Array]:
+        own, pull = self.error.normal_equations(weights), self.anchor.normal_equations(weights)
+        return own[0] + self.weight * pull[0], own[1] + self.weight * pull[1]
+
+
+def _stressed(system: StateSystem, runs: Runs) -> Runs:
+    """The system's own run under larger inputs, first held at each extreme and then moving."""
+    x = runs.x.copy()
+    inputs, held = x[:, system.inputs], min(len(x) // 4, HOLD)
+    inputs[:held], inputs[held : 2 * held] = np.nanmax(inputs, axis=0), np.nanmin(inputs, axis=0)
+    x[:, system.inputs] = inputs + (STRESS - 1) * (inputs - system.x_shift[system.inputs])
+    return replace(runs, x=x, y=Rollout(system, replace(runs, x=x), sane_range(runs.y)).predictions())
