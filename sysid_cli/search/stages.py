@@ -17,14 +17,14 @@ from sysid_cli.search.folds import Folds, excerpt
 from sysid_cli.search.proposals import linear, networks, polynomials, seasonal, states
 from sysid_cli.search.proposals.context import Context
 from sysid_cli.search.proposals.requests import Request
-from sysid_cli.search.racing import Race
+from sysid_cli.search.racing import Entry, Race
 from sysid_cli.search.readable import MOST_TERMS
 from sysid_cli.search.scouting import Scout
 from sysid_cli.search.settings import Settings
 from sysid_cli.search.survey.leftover import EXACT, is_refuted, lingers
 from sysid_cli.search.survey.structure import window
 from sysid_cli.search.survey.survey import surveyed
-from sysid_cli.search.trials import LINEAR, Family, Trial
+from sysid_cli.search.trials import LINEAR, Family, Fitted, Trial
 
 FEWEST_ROWS = 20
 MAX_INPUTS, MAX_OUTPUTS = 100, 20
@@ -132,21 +132,26 @@ def _is_explained(known: Context, scout: Scout) -> bool:
         leader = next(entry for entry in race.finishers() if not entry.candidate.wanted)
     if (fitted := race.fitted(leader.candidate, known.record)) is None:
         return False
-    errors, is_poor = known.record.y - fitted.predictions, fitted.rmse > SURE_NDEI * fitted.spread
-    if survey.has_folds and not survey.horizon:
-        if is_poor and not race.finishers(Family.SPARSE):
-            return False
-        # A long polynomial has not found the plant's structure. It is one black box, and the others get their turn.
-        is_polynomial = leader.candidate.family == Family.SPARSE
-        if is_polynomial and leader.size > MOST_TERMS and fitted.rmse > EXACT * fitted.spread:
-            return False
-        # Errors that linger may come from a state that no recent value shows, and whitening would hide them.
-        if lingers(errors, known.record) and (is_poor or is_polynomial or scout.outdoes(leader.candidate)):
-            return False
+    errors = known.record.y - fitted.predictions
+    if survey.has_folds and not survey.horizon and _may_hide_more(leader, fitted, scout):
+        return False
     starts = {name: max(survey.starts.get(name, 0) - 1, int(survey.feedback)) for name in known.record.inputs}
     if not race.workers.submit(is_refuted, errors, known.record, starts).result():
         race.unrefuted = leader
     return race.unrefuted is not None
+
+
+def _may_hide_more(leader: Entry, fitted: Fitted, scout: Scout) -> bool:
+    """Errors that linger may come from a state that no recent value shows, and whitening would hide them."""
+    known, is_poor = scout.known, fitted.rmse > SURE_NDEI * fitted.spread
+    lingering = lingers(known.record.y - fitted.predictions, known.record)
+    if leader.candidate.family == Family.SPARSE:
+        # A long polynomial has not found the plant's structure. It is one black box, and the others get their turn.
+        is_long = leader.size > MOST_TERMS and fitted.rmse > EXACT * fitted.spread
+        return is_poor or is_long or lingering or scout.outdoes(leader.candidate)
+    if is_poor:
+        return lingering or not known.race.finishers(Family.SPARSE)
+    return lingering and scout.outdoes(leader.candidate)
 
 
 def _check(record: Record) -> None:
