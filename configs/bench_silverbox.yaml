@@ -1,5 +1,6 @@
 # Our own comparison, from no source: the four families on a measured record, with its published split.
-# Each gets the same choice of lags and four settings, picked by free run on the last quarter of the training rows.
+# The lags and settings of each are picked by free run on the last quarter of the training rows.
+# So many clean rows keep rewarding larger filters, selections and networks. Time bounds what is offered to those.
 title: "Silverbox: the four families in free run"
 seed: 1
 runs: 3  # only the network's random start differs between runs
@@ -11,38 +12,51 @@ identifiers:
     kind: least_squares
     basis: linear
     tune:
-      regressors: &lags
-        - {y: [1, 2], u: [0, 1, 2]}
-        - {y: [1, 2, 3, 4], u: [0, 1, 2, 3, 4]}
-      ridge: [0, 1e-6, 1e-4, 1e-2]
+      regressors:  # up to the 50 rows of history that the benchmark gives a test
+        - {y: "1:3", u: "0:3"}
+        - {y: "1:5", u: "0:5"}
+        - {y: "1:9", u: "0:9"}
+        - {y: "1:17", u: "0:17"}
+        - {y: "1:33", u: "0:33"}
+        - {y: "1:51", u: "0:51"}
+      ridge: {low: 0, high: 1}
   RLS filters:
     kind: rls
     forgetting: 1
     tune:
-      regressors: *lags
+      regressors:
+        - {y: "1:3", u: "0:3"}
+        - {y: "1:5", u: "0:5"}
+        - {y: "1:7", u: "0:7"}
       kind: [rls, rs_rls]
       basis: [linear, {kind: polynomial, degree: 3}]
   FB-LAR:
     kind: fb_lar
+    basis: {kind: polynomial}
     refine: free
     tune:
-      regressors: *lags
-      basis: [{kind: polynomial, degree: 2}, {kind: polynomial, degree: 3}]
-      terms: [12, 24]
+      regressors:
+        - {y: "1:2", u: "0:2"}
+        - {y: "1:3", u: "0:3"}
+        - {y: "1:5", u: "0:5"}
+      basis.degree: [2, 3, 4]
+      terms: [12, 24, 48]
   Neural network:
     kind: mlp
     horizon: free
     epochs: 60
     tune:
-      regressors: *lags
-      hidden: [[3], [8]]
-      decay: [3, 100]
+      regressors: &more
+        - {y: "1:3", u: "0:3"}
+        - {y: "1:5", u: "0:5"}
+        - {y: "1:9", u: "0:9"}
+      hidden: [[3], [8], [16]]
   Evolving TS:
     kind: evolving_ts
     tune:
-      regressors: *lags
+      regressors: *more
       max_rules: [1, 15]
-      threshold: [0.003, 0.05]
+      threshold: [0, 0.003, 0.05]
 claims:
   - says: A sparse polynomial simulates it better than a linear model
     metric: free_run_mse
