@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from fitted import LINEAR, SPARSE, median_model, member, sparse_model
 from support import ROOT, coupled, plant_p
 
-from sysid_cli import FittedModel
+from sysid_cli import FittedModel, fit
 from sysid_cli.cli.main import cli
 from sysid_cli.core.record import Record
 from sysid_cli.fitted.control.description import describe
@@ -170,6 +170,15 @@ def matlab_matrix(text):
     for row, column, value in zip(*entries, strict=True):
         matrix[row - 1, column - 1] = value
     return matrix
+
+
+def test_equal_time_constants_get_no_absurd_interval():
+    rng = np.random.default_rng(0)
+    u = np.repeat(rng.uniform(-1, 1, 12), 50)
+    y = scipy.signal.lsim(([2], [100, 18, 1]), u, np.arange(600.0), interp=False)[1] + 0.02 * rng.standard_normal(600)
+    model = {"kind": "process", "order": 2, "complex_poles": False, "zero": False}
+    text = describe(fit({"u": u, "y": y}, y="y", u="u", model=model, jobs=1, progress=False)).summary
+    assert re.search(r"Time constants +9\.\d+, 9\.\d+ ", text)
 
 
 def test_an_input_without_effect_gets_no_dead_time():

@@ -19,6 +19,7 @@ MOST_ROOTS, MOST_PARAMETERS, MOST_CORRELATED = 6, 40, 8  # that are listed
 UNITS = {"ms": ("ms",), "s": ("s", "sec", "seconds"), "min": ("min", "minutes"), "h": ("h", "hours")}
 WIDTH = 110  # of a line of prose in a terminal
 RISEN, SETTLED = 1 - math.exp(-1), 0.02  # as shares of the gain
+TWINS = 0.02  # the share by which two time constants differ at most
 
 
 def time_unit(model: SavedModel) -> str:
@@ -122,6 +123,8 @@ def _dynamics(linear: Linearization, unit: str) -> Iterator[tuple[str, str]]:
     if (moves := linear.pole_moves) is not None and len(shown):
         errors = np.linalg.norm((moves[:, [list(linear.modes).index(pole) for pole in shown]] / shown).real, axis=0)
     constants = -linear.dt / np.log(np.abs(shown))
+    # Poles that nearly coincide move by the root of a change in the weights, so a linearised error means nothing.
+    errors[(np.abs(shown[:, None] / shown - 1) < TWINS * np.abs(np.log(shown))).sum(axis=1) > 1] = np.nan
     listed = ", ".join(map(_with_interval, constants, errors * constants**2 / linear.dt, strict=True))
     more = f", and {len(stable) - len(shown)} shorter" * (len(stable) > len(shown))
     more += "; other poles barely show in the step response" * (len(poles) < len(linear.modes))
