@@ -51,6 +51,7 @@ ROUNDS = [
     Round("curves", linear.curved_models, 0.04, 0.04, patient=True, may_end=True),
     Round("linear models", linear.linear_models, 0.3, 0.3, patient=True, may_end=True),
     Round("regularised models", linear.regularised_models, 0.2, 0.2, patient=True),
+    Round("more regularised models", linear.more_regularised_models, 0.2, 0.2, patient=True),
     Round("polynomials", polynomials.polynomials, 0.12, 0.12),
     Round("narrower polynomials", polynomials.narrowed, 0.03, 0.03),
     Round("refinements", polynomials.refinements, 0.16, 0.2, may_end=True),

@@ -11,18 +11,24 @@ from sysid_cli.estimation.prediction_error import PredictionError
 from sysid_cli.identifiers.state._system import StateSystem
 
 HOLD = 400  # rows for which the inputs stay at each extreme
-STRESS, BLOWN_UP = 2.0, 20.0  # the inputs' factor; the outputs' standard deviations
+STRESS = 2.0  # the inputs' factor
+# In standard deviations of the outputs. Less than the first may be a slow plant's true answer to inputs that are held.
+# Then the second must be passed, with a response that is so many times that to unstressed inputs.
+BLOWN_UP, FAR, STEEP = 50.0, 20.0, 3.0
 ANCHOR_ROWS = 4 * HOLD
 PULL = 0.005  # the share of its MSE that it costs a network to stray from its anchor by one standard deviation
 
 
 def blows_up(system: StateSystem, runs: Runs) -> bool:
-    return bool((np.abs(_stressed(system, runs).y - system.y_shift) > BLOWN_UP * system.y_scale).any())
+    def reach(factor: float) -> float:
+        return float(np.nanmax(np.abs(_stressed(system, runs, factor).y - system.y_shift) / system.y_scale, initial=0))
+
+    return (stressed := reach(STRESS)) > BLOWN_UP or (stressed > FAR and stressed > STEEP * reach(1.0))
 
 
 def anchor_of(linear: StateSystem, runs: Runs) -> Runs:
     """What the linear model does under stress."""
-    return _stressed(linear, runs[:ANCHOR_ROWS])
+    return _stressed(linear, runs[:ANCHOR_ROWS], STRESS)
 
 
 @dataclass(frozen=True)
@@ -44,10 +50,10 @@ class Anchored:
         return own[0] + self.weight * pull[0], own[1] + self.weight * pull[1]
 
 
-def _stressed(system: StateSystem, runs: Runs) -> Runs:
+def _stressed(system: StateSystem, runs: Runs, factor: float) -> Runs:
     """The system's own run under larger inputs, first held at each extreme and then moving."""
     x = runs.x.copy()
     inputs, held = x[:, system.inputs], min(len(x) // 4, HOLD)
     inputs[:held], inputs[held : 2 * held] = np.nanmax(inputs, axis=0), np.nanmin(inputs, axis=0)
-    x[:, system.inputs] = inputs + (STRESS - 1) * (inputs - system.x_shift[system.inputs])
+    x[:, system.inputs] = inputs + (factor - 1) * (inputs - system.x_shift[system.inputs])
     return replace(runs, x=x, y=Rollout(system, replace(runs, x=x), sane_range(runs.y)).predictions())

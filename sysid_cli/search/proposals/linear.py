@@ -9,6 +9,7 @@ import numpy as np
 from sysid_cli.core.interfaces import SystemIdentifier
 from sysid_cli.core.lags import Regressors
 from sysid_cli.evaluation.scoring import Score
+from sysid_cli.identifiers.linear.polynomial.arx import Arx
 from sysid_cli.search.proposals.context import Context, single
 from sysid_cli.search.trials import Family, Trial
 
@@ -84,10 +85,22 @@ def linear_models(known: Context) -> Iterator[Trial]:
 def regularised_models(known: Context) -> Iterator[Trial]:
     """The likeliest prior suits one step ahead. A free run on a short, noisy record may need a far stronger one."""
     if known.record.inputs and known.survey.has_folds and known.rows < MANY_ROWS and known.horizon != 1:
-        lags, work = Regressors(y=[1], u=[0]), 2e6 * len(known.record.signals) ** 1.5
         for strength, decay in itertools.product((30, 3, 300), (0.9, 0.7)):
-            label, prior = f"long ARX, ridge {strength}, decay {decay}", {"strength": strength, "decay": decay}
-            yield single(Family.LINEAR, label, lags, 0, work, kind="arx", prior="ridge", delay=_late(known), **prior)
+            yield _regularised(known, strength, decay)
+
+
+def more_regularised_models(known: Context) -> Iterator[Trial]:
+    """The neighbours of such a prior, if it leads."""
+    leader = known.race.finishers()[0].candidate.method.identifier
+    if isinstance(leader, Arx) and leader.strength and leader.decay:
+        for decay, factor in itertools.product((0.8, leader.decay), (0.1, 1, 0.01, 10)):
+            yield _regularised(known, round(factor * leader.strength, 6), decay)
+
+
+def _regularised(known: Context, strength: float, decay: float) -> Trial:
+    lags, work = Regressors(y=[1], u=[0]), 2e6 * len(known.record.signals) ** 1.5
+    label, prior = f"long ARX, ridge {strength:g}, decay {decay}", {"strength": strength, "decay": decay}
+    return single(Family.LINEAR, label, lags, 0, work, kind="arx", prior="ridge", delay=_late(known), **prior)
 
 
 def _late(known: Context) -> dict[str, int] | str:

@@ -1,4 +1,4 @@
-"""The networks that the search tries. They are small and as unlike as can be: one is a gamble, their median is not."""
+"""The NARX networks to try. They are small and as unlike as can be: one is a gamble, their median is not."""
 
 import itertools
 from collections.abc import Iterator
