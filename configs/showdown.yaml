@@ -14,8 +14,14 @@ identifiers:
     max_terms: 40
     tune:
       kind: [fb_lar, two_stage]
-      basis: [{kind: polynomial, degree: 3}, {kind: polynomial, degree: 4}, {kind: rbf}]
-  Neural network: {kind: mlp, tune: {hidden: [[2], [6], [16]]}}
+      basis:
+        - {kind: polynomial, degree: 1}
+        - {kind: polynomial, degree: 2}
+        - {kind: polynomial, degree: 3}
+        - {kind: polynomial, degree: 4}
+        - {kind: polynomial, degree: 6}  # time bounds it: ten regressors already give 8,007 terms
+        - {kind: rbf}
+  Neural network: {kind: mlp, tune: {hidden: [[1], [2], [6], [16], [32]]}}
   Evolving TS: {kind: evolving_ts, tune: {kind: [krls, evolving_ts]}}
 sweep:
   case:
@@ -37,7 +43,8 @@ sweep:
         evaluate: {protocol: prequential, train: 300}
         identifiers:
           RLS filters: {kind: rls, restart: true, tune: {kind: [rls, iterated_rls], forgetting: {low: 0.1, high: 1}}}
-          Neural network: {kind: mlp, training: adam, tune: {hidden: [[4], [16]], step: {low: 0.0001, high: 0.3}}}
+          Neural network:
+            {kind: mlp, training: adam, tune: {hidden: [[1], [4], [16], [48]], step: {low: 0.0001, high: 0.3}}}
           Evolving TS: {kind: evolving_ts, tune: {kind: [krls, evolving_ts], forgetting: {low: 0.1, high: 1}}}
     - {name: switching FIR, plant: {kind: sigmoid_fir, drift: abrupt}, input: {kind: ar1, pole: 0.8}, <<: *online}
     - {name: time-varying, plant: time_varying, input: uniform, <<: *online}
@@ -61,6 +68,7 @@ claims:
     lower: Neural network
     than: [RLS filters, Sparse NARX, Evolving TS]
     where: {case: [textbook, Narendra 2, Narendra 3, Narendra 4], noise.snr_db: 40}
+    reproduced: false  # on Narendra 4, a sparse polynomial of degree 6 does as well
   - says: For a nonlinear plant with feedback that changes over time, choose the evolving model
     metric: one_step_emse
     lower: Evolving TS
