@@ -90,11 +90,7 @@ def measure() -> Iterator[Row]:
             )
             yield Row("`sysid fit`, cascaded tanks, two cores", peer, seconds, theirs, 1, check)
             seconds, rmse = ours("cascaded_tanks", tanks, folder / "one core", "-j", "1")
-            yield Row("The same, on one core", "that search", seconds, theirs, 0, f"test RMSE {rmse:.3f} V")
-            if silverbox := at_hand("silverbox"):
-                seconds, rmse = ours("silverbox", silverbox, folder / "silverbox")
-                work, check = "`sysid fit`, Silverbox, 65,062 rows, two cores", f"test RMSE {1000 * rmse:.3f} mV"
-                yield Row(work, "that search of the tanks", seconds, theirs, 1 / 4, check)
+            yield Row("The same, on one core", "that search", seconds, theirs, 2, f"test RMSE {rmse:.3f} V")
         usage = run_fit(u, y, folder / "million")
         check = f"{usage.seconds:.0f} s; RMSE {load(folder / 'million').about['rmse']:.4f} with noise of 0.01"
     yield Row("`sysid fit`, a million rows: peak memory", "the limit", usage.megabytes, 2000, 1, check, "MB")

@@ -52,7 +52,7 @@ def findings(known: Context, requests: list[Request], work: float, challenger: C
         draws = choice.redrawn(chosen.entries, most, REDRAWS * work * (len(survey.seen) / len(survey.learnt)) ** 0.5)
         fitted = _members(known, draws, probes=not requests)
         # What is left of a median may no longer be the best choice.
-        if 2 * len(fitted) > len(draws):
+        if 2 * len(fitted) > len(draws) or 2 * len({entry for entry, _ in fitted}) > len(chosen.entries):
             ensemble, members = choice.ensemble_of([entry for entry, _ in fitted], race), [each for _, each in fitted]
             entry, equation = _equation(known, ensemble, members[0])
             if entry and ensemble.entries == [entry]:
@@ -128,9 +128,9 @@ def _fits_far_worse(fitted: Fitted, entry: Entry, known: Context) -> bool:
 
 
 def _reference(known: Context) -> System | None:
-    """The linear model against which the others are probed."""
+    """The linear model against which the others are probed. A probe has no dates."""
     race = known.race
-    best = race.finishers(*LINEAR)[:3]
+    best = [each for each in race.finishers(*LINEAR) if not each.candidate.method.regressors.calendar][:3]
     for entry in [each for each in race.finishers(Family.PROCESS) if each.error <= NEAR * best[0].error] + best:
         if not known.survey.feedback and (fitted := race.fitted(entry.candidate, known.record)):
             return fitted.load(entry.candidate.method.identifier, known.record)

@@ -49,7 +49,7 @@ class Challenger(NamedTuple):
 
 
 def suits(known: Context) -> bool:
-    """On a short record, growth stops too early, and a median of small networks is better."""
+    """A short record cannot spare a fold to guide the growth, and can afford a growth on each."""
     survey = known.survey
     return known.rows >= SHORT and survey.has_folds and not survey.horizon and not survey.periods
 

@@ -104,7 +104,7 @@ def search(record: Record, settings: Settings, jobs: int, progress: bool = False
             wanted = [trial for request in raced for trial in request.matching(trials)]
             if each is GROWTH and (grower or (explores and growing.suits(known) and survey.may_curve)):
                 challenger = growing.challenger(known, grower)
-                lead = challenger.lead(choice.choose(race, 1), race) if challenger else 0.0
+                lead = challenger.lead(choice.choose(race, 1), race) if challenger and len(requests) < 2 else 0.0
             if lead > FAR_AHEAD or (lead > BEHIND and each.propose is networks.networks):
                 break
             trials = wanted + [trial for trial in trials if explores and _may_try(trial, scout)]

@@ -126,3 +126,15 @@ def test_bad_input_is_refused_before_the_search(data, options, message):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_default_effort_finds_exactly_the_plants_terms(seed):
     assert weights(fit(frame(plant_p(seed=seed)), "y", "u", progress=False)) == pytest.approx(P_TERMS, abs=0.005)
+
+
+def test_a_finalist_without_a_calendar_is_probed_though_the_best_linear_model_has_one():
+    rng = np.random.default_rng(0)
+    u = rng.uniform(-1, 1, 400)
+    y = np.abs(lfilter([0, 0.3, 0.2], [1, -1.2, 0.5], u)) + 0.02 * rng.standard_normal(400)
+    data = {
+        "u": u,
+        "y": y + 0.1 * np.sin(np.arange(400) * np.pi / 12),
+        "t": pd.date_range("2024", periods=400, freq="h"),
+    }
+    assert quick(data, u="u", time="t").about["rmse"] < 0.7 * y.std()

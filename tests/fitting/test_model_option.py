@@ -80,3 +80,12 @@ def test_contributions_that_were_not_worked_out_are_not_shown_as_zero():
     long = replace(long, system=replace(long.system, models=tuple(unweighed)))
     table = tables.terms(FittedModel.of([long], record, long))
     assert {row[-1] for row in table.rows} == {""} and np.isnan(table.data["contribution"]).all()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [{"kind": "frols", "basis": "linear"}, {"kind": "frols", "basis": "rbf"}, {"kind": "mlp", "hidden": [2, 2]}],
+)
+def test_the_search_varies_a_model_that_is_unlike_its_own(model):
+    [saved] = quick(model, DATA[:120]).members
+    assert saved.identifier.kind() == model["kind"]

@@ -105,7 +105,7 @@ def test_a_linear_plant_grows_to_its_order_and_no_further():
     u, e = np.random.default_rng(0).standard_normal((2, 4000))
     found = grown(record := Record(filtered(u) + 0.1 * e, {"u": u}))
     assert (found.identifier.states, found.identifier.units) == (2, 0)
-    assert found.floor * record.y.std() == pytest.approx(0.1, rel=0.06)
+    assert found.error * record.y.std() == pytest.approx(0.1, rel=0.06)
     assert found.work < 0.3
 
 

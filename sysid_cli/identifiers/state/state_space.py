@@ -4,7 +4,6 @@ Past outputs do not always tell a plant's state: a sensor may saturate or rectif
 limit unseen, or the noise may be heavy. This model keeps a state of its own.
 """
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,7 +44,7 @@ class StateSpace(SystemIdentifier):
     """
 
     states: Annotated[int, Field(ge=1, le=MAX_STATES)] | Auto = Field(
-        default=3, description="The number of states. `auto` adds them while they pay on held-out rows."
+        default=3, description="The number of states. `auto` adds them while they pay."
     )
     feedback: bool = Field(
         default=False, description="The last output is one more state. That suits a level that stops at a `margin`."
@@ -130,7 +129,7 @@ class StateSpace(SystemIdentifier):
             held_out = range(int(complete[-min(int(HELD_OUT_SHARE * len(complete)), MOST_HELD_OUT)]), len(record))
         rest = record.take(np.r_[: held_out.start, held_out.stop : len(record)]) if held_out else record
         if complete_rows(rest, columns).sum() < FEWEST_ROWS or (held_out and not np.isin(complete, held_out).any()):
-            raise InputError(f"{len(complete)} complete rows are too few to grow on. Give `states` and `units`.")
+            raise InputError(f"{len(complete)} complete rows are too few to grow `state_space` on. Give its sizes.")
         start, shape = ScaledRows.of(rest, columns, self.margin), self.shape(columns)._replace(activations=())
         blank, trainer = start.blank(shape), Trainer(self.decay, self.work * BILLION)
         judged, states = sample_of(Runs.of(blank, record, held_out)), None if self.states == "auto" else self.states
@@ -140,8 +139,7 @@ class StateSpace(SystemIdentifier):
         system = usable(network, rest, self.margin is not None)
         identifier = self._sized(network.shape.states, network.shape.activations)
         error = error_on(network, judged)
-        floor = error * math.sqrt(1 - growth.explained)
-        return Grown(identifier, network, system, error, floor, self.work - trainer.left / BILLION, trainer.anchor)
+        return Grown(identifier, network, system, error, self.work - trainer.left / BILLION, trainer.anchor)
 
     def load(self, columns: tuple[Column, ...], outputs: tuple[str, ...], state: dict[str, Any]) -> StateSystem:
         self.check(columns, 0)
@@ -182,7 +180,6 @@ class Grown:
     network: StateSystem  # it has not learnt the held-out rows
     system: StateSystem  # the same, with its observer and limits
     error: float  # on those rows, or on all if there are none
-    floor: float  # the part of that error which no further state or unit seems able to remove
     work: float  # that has been spent
     anchor: Runs | None  # if its training needed one
 

@@ -45,9 +45,9 @@ def more_networks(known: Context) -> Iterator[Trial]:
     """The neighbours of the best networks."""
     for entry in [] if _is_served(known) else _promising(known):
         network: Any = entry.candidate.method.identifier
-        [units], decay, lags = network.hidden, network.decay, entry.candidate.method.regressors
-        yield from _network(known, lags, 2 * units, decay)
-        yield from _network(known, lags, units + 1, decay)
+        for units in network.hidden[:1]:
+            for more in (2 * units, units + 1):
+                yield from _network(known, entry.candidate.method.regressors, more, network.decay)
 
 
 def _is_served(known: Context) -> bool:

@@ -116,7 +116,8 @@ def _path(
 ) -> Trial:
     count = basis.count(known.width(lags), known.rows)
     sizes = tuple(sorted({min(size, count, max(known.rows // ROWS_PER_TERM, 3)) for size in sizes}))
-    pool = f"degree {basis.degree}" if family == Family.SPARSE else "radial basis"
+    degree = getattr(basis, "degree", None)  # `--model` can bring any basis
+    pool = f"degree {degree}" if degree else "radial basis" if family == Family.RADIAL else f"{basis.kind()} basis"
     label = f"{pool}, {kind.replace('_', '-')}{', refined' * bool(refine)}"
     settings = {"kind": kind, "basis": basis, "refine": refine, "refine_epochs": 15}
     if refine and known.survey.margins:
@@ -124,7 +125,7 @@ def _path(
     methods = [Method(SystemIdentifier.model_validate(settings | {"terms": size}), lags) for size in sizes]
     work = known.rows * (15 * count + 100 * len(sizes)) + CALL * len(sizes)
     work += sum(TRAINING + 800 * size * known.trained_rows for size in sizes) if refine else 0
-    family = Family.SPARSE_LINEAR if family == Family.SPARSE and basis.degree == 1 else family
+    family = Family.SPARSE_LINEAR if family == Family.SPARSE and degree == 1 else family
     return Trial(
         tuple(Candidate(family, label, *each) for each in zip(methods, sizes, strict=True)), work * known.outputs
     )
