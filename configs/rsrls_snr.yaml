@@ -10,7 +10,7 @@ sweep:
   plant.gain: [1, 2.5]
   noise.snr_db: [10, 20, 30, 50]
   tuning.metric: [steady_emse, transient_emse]  # speed and final error pull settings apart, so each gets its own
-tuning: {runs: 128}  # rare bad runs rule the early error, so tuning needs many
+tuning: {runs: 512}  # a few runs in a hundred can lock linearised NL-RLS in saturation, and 128 may hold none of them
 identifiers:  # assumed: the excerpt gives no settings, so every method is tuned on its own runs
   RS-RLS:
     kind: rs_rls
@@ -27,6 +27,7 @@ identifiers:  # assumed: the excerpt gives no settings, so every method is tuned
     kind: apa
     output: tanh
     order: 10
+    # At 10 dB and gain 1 the least step wins, but offering smaller ones gains nothing and coarsens the search.
     tune: {step: {low: 0.01, high: 100}, regularization: {low: 1e-3, high: 1000}}
 claims:
   - says: At 30 and 50 dB, RS-RLS converges sooner than exact NL-RLS
