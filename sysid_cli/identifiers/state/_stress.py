@@ -15,7 +15,8 @@ STRESS = 2.0  # the inputs' factor
 # In standard deviations of the outputs. Less than the first may be a slow plant's true answer to inputs that are held.
 # Then the second must be passed, with a response that is so many times that to unstressed inputs.
 BLOWN_UP, FAR, STEEP = 50.0, 20.0, 3.0
-ANCHOR_ROWS = 4 * HOLD
+MOST_ALONE = 6  # inputs that are also held one by one
+ANCHOR_ROWS = 4 * HOLD  # for one input, and twice that for several
 PULL = 0.005  # the share of its MSE that it costs a network to stray from its anchor by one standard deviation
 
 
@@ -28,7 +29,7 @@ def blows_up(system: StateSystem, runs: Runs) -> bool:
 
 def anchor_of(linear: StateSystem, runs: Runs) -> Runs:
     """What the linear model does under stress."""
-    return _stressed(linear, runs[:ANCHOR_ROWS], STRESS)
+    return _stressed(linear, runs[: ANCHOR_ROWS * min(len(linear.inputs), 2)], STRESS)
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,13 @@ class Anchored:
 
 
 def _stressed(system: StateSystem, runs: Runs, factor: float) -> Runs:
-    """The system's own run under larger inputs, first held at each extreme and then moving."""
-    x = runs.x.copy()
-    inputs, held = x[:, system.inputs], min(len(x) // 4, HOLD)
-    inputs[:held], inputs[held : 2 * held] = np.nanmax(inputs, axis=0), np.nanmin(inputs, axis=0)
-    x[:, system.inputs] = inputs + (factor - 1) * (inputs - system.x_shift[system.inputs])
+    """The system's own run under larger inputs: held at each extreme, together and alone, and then moving."""
+    x, count = runs.x.copy(), len(system.inputs)
+    inputs, middle = x[:, system.inputs], system.x_shift[system.inputs]
+    groups = np.vstack([np.ones(count), np.eye(count)[: MOST_ALONE * (count > 1)]])
+    ends = np.array([np.nanmax(inputs, axis=0), np.nanmin(inputs, axis=0)]) - middle
+    levels = middle + (groups[:, None] * ends).reshape(-1, count)
+    held = np.repeat(levels, min(len(x) // (len(levels) + 2), HOLD), axis=0)
+    inputs[: len(held)] = held
+    x[:, system.inputs] = middle + factor * (inputs - middle)
     return replace(runs, x=x, y=Rollout(system, replace(runs, x=x), sane_range(runs.y)).predictions())
