@@ -27,8 +27,7 @@ identifiers:  # assumed: the excerpt gives no settings, so every method is tuned
     kind: apa
     output: tanh
     order: 10
-    # At 10 dB and gain 1 the least step wins, but offering smaller ones gains nothing and coarsens the search.
-    tune: {step: {low: 0.01, high: 100}, regularization: {low: 1e-3, high: 1000}}
+    tune: {step: {low: 0.001, high: 100}, regularization: {low: 1e-3, high: 1000}}
 claims:
   - says: At 30 and 50 dB, RS-RLS converges sooner than exact NL-RLS
     metric: transient_emse

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import SMALL, finish, run
+from support import SMALL, finish, run, write
 
 from sysid_cli.core.errors import InputError
 from sysid_cli.experiment.config.plan import load_plan
@@ -26,6 +26,33 @@ def test_a_range_finds_what_a_fine_grid_finds_with_far_fewer_settings(tmp_path):
     _, cell = tuned(tmp_path, f"{{kind: nlms, output: tanh, tune: {{{ranges}}}}}")
     assert least(cell) < 1.03 * least(grid)
     assert len(cell["tuning"]) < len(grid["tuning"]) / 4
+
+
+def test_two_ranges_are_followed_along_a_narrow_valley(tmp_path):
+    plugin = """
+        import math
+        import numpy as np
+        from sysid_cli.core.interfaces import StreamingIdentifier, StreamingModel
+
+        class Offset(StreamingModel):
+            def __init__(self, offset):
+                self.offset = offset
+            def predict(self, x):
+                return np.full(len(x), self.offset)
+            def learn(self, x, y):
+                return self.predict(x)
+            def state(self):
+                return {}
+
+        class Valley(StreamingIdentifier):
+            a: float = 1
+            b: float = 1
+            def start(self, columns, rng):
+                return Offset(1 + abs(math.log10(self.a / self.b)) + 0.1 * abs(math.log10(self.a * self.b / 100)))
+    """
+    write(tmp_path, plugin, "valley.py")
+    _, cell = tuned(tmp_path, "{kind: ./valley.py, tune: {a: {low: 0.01, high: 100}, b: {low: 0.01, high: 100}}}")
+    assert min(cell["tuning"], key=lambda score: score["mean"])["settings"] == {"a": 10, "b": 10}
 
 
 def test_a_range_keeps_whole_numbers_whole_and_a_second_run_computes_nothing(tmp_path):

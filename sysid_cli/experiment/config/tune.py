@@ -121,15 +121,15 @@ class TuningGrid:
         settings = [self._setting(place) for place in places]
         return list({repr(setting.tuned): setting for setting in settings}.values())
 
-    def around(self, setting: Setting, refinement: int) -> list[Setting]:
-        """Its neighbours along each range, at a distance that every refinement halves."""
-        places = [
-            (*setting.place[:number], index, *setting.place[number + 1 :])
-            for number, axis in enumerate(self.axes.values())
-            for step in (-(axis.stride >> refinement), axis.stride >> refinement)
-            if axis.is_range and 0 <= (index := setting.place[number] + step) < len(axis.values)
+    def around(self, setting: Setting, refinement: int, together: int) -> list[Setting]:
+        """Its neighbours in which so many ranges move `together`, by a distance that every refinement halves."""
+        moves = [
+            [(number, index) for index in (at - reach, at + reach) if 0 <= index < len(axis.values)]
+            for number, (axis, at) in enumerate(zip(self.axes.values(), setting.place, strict=True))
+            if axis.is_range and (reach := axis.stride >> refinement)
         ]
-        return [self._setting(place) for place in places]
+        changes = (dict(each) for some in itertools.combinations(moves, together) for each in itertools.product(*some))
+        return [self._setting(tuple((dict(enumerate(setting.place)) | each).values())) for each in changes]
 
     def is_on_edge(self, setting: Setting, key: str) -> bool:
         """Whether this option has the least or greatest value offered, and allows one beyond it."""

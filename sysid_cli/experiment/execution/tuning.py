@@ -38,7 +38,7 @@ class TuningResult:
 
 
 class Search:
-    """Tunes one label at one sweep point: on a first grid, and then along each range by compass search."""
+    """Tunes one label at one sweep point: on a first grid, and then along the ranges by pattern search."""
 
     def __init__(self, point: Point, label: str) -> None:
         self.point, self.label, self.grid = point, label, point.grids[label]
@@ -55,13 +55,17 @@ class Search:
                 self.best, self._best_rank = setting, rank
         self.pending = []
         while not self.pending and self.refinement <= self.grid.refinements:
-            near = {repr(each.tuned): each for each in self.grid.around(self.best, self.refinement)}
-            self.pending = [each for name, each in near.items() if name not in self.scores]
+            # Where two options trade off, the way down is along a valley that neither can follow alone.
+            self.pending = self._untried(1) or self._untried(2)
             self.refinement += not self.pending
 
     def choice(self) -> TuningResult:
         edges = [key for key in self.best.tuned if self.grid.is_on_edge(self.best, key)]
         return TuningResult(self.point, self.label, self.best, list(self.scores.values()), edges)
+
+    def _untried(self, together: int) -> list[Setting]:
+        near = {repr(each.tuned): each for each in self.grid.around(self.best, self.refinement, together)}
+        return [each for name, each in near.items() if name not in self.scores]
 
     def _rank(self, setting: Setting, score: CandidateScore) -> tuple[float, float]:
         """The best lost the fewest runs and, among those, has the lowest mean."""
