@@ -39,6 +39,7 @@ PRICE = 1.5  # over the count of errors: the share of the error that each weight
 PROGRESS = 0.9  # a step that lowers the training error by this factor is built on, even if it does not pay yet
 RESTARTS: tuple[Activation, ...] = ("corner", "tanh")
 RESTART_SHARE, RESTART_PAYS = 0.5, 0.05  # of the work, by which they must end; of the error, that they must remove
+WEAK = 0.5  # a linear model with such an error, as of a rectifier, is no anchor
 EXACT = 1e-6  # an error that needs no lowering
 
 
@@ -61,7 +62,7 @@ class Growth:
     def best(self, start: ScaledRows, shape: Shape) -> Scored:
         work, rows = self.trainer.left, FIRST_SAMPLE
         linear = self._linear(start, shape, sample := sample_of(self.learnt, rows))
-        self.anchor = anchor_of(linear.system, self.learnt)
+        self.anchor = anchor_of(linear.system, self.learnt) if linear.error < WEAK else None
         self.trainer.reserve = LAST_SHARE * work
         best = self._grown(linear, sample)
         # The kind of unit that leads at first can lead into a poor minimum. So other growths keep to one kind.
