@@ -1,12 +1,14 @@
 """What every suite uses to time work and to report it."""
 
+import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib.metadata import version
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -44,19 +46,13 @@ def fastest(*jobs: Callable[[], object], seconds: float = 1.0, repeats: int = 3)
 
 def python(*arguments: object, environment: dict[str, str] | None = None) -> Usage:
     """Runs a new interpreter to its end."""
-    command: Sequence[str] = [sys.executable, *map(str, arguments)]
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, stderr=errors, env=os.environ | (environment or {}))
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            raise RuntimeError(f"{' '.join(command)} failed:\n{errors.read()[-2000:]}")
-        megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-        return Usage(seconds, megabytes, output.read(), usage.ru_utime + usage.ru_stime)
+    with tempfile.NamedTemporaryFile("r") as usage:
+        command = [sys.executable, str(Path(__file__).with_name("launcher.py")), usage.name, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (environment or {}))
+        if done.returncode:
+            raise RuntimeError(f"python {' '.join(command[3:])} failed:\n{done.stderr[-2000:]}")
+        seconds, megabytes, processor = json.load(usage)
+    return Usage(seconds, megabytes, done.stdout, processor)
 
 
 def sysid(*arguments: object, environment: dict[str, str] | None = None) -> Usage:

@@ -82,6 +82,7 @@ def measure() -> Iterator[Row]:
         folder = Path(name)
         run_fit(u[:300], y[:300], folder / "warm-up", "--effort", "quick")
         if tanks := at_hand("cascaded_tanks"):
+            ours("cascaded_tanks", tanks, folder / "all families")  # a quick fit does not compile them all
             seconds, rmse = ours("cascaded_tanks", tanks, folder / "tanks")
             theirs, their_rmse = grid_search("cascaded_tanks", tanks)
             peer, check = (
