@@ -11,6 +11,7 @@ from sysid_cli.core.rollout import sane_range, simulate
 from sysid_cli.core.system import System
 from sysid_cli.estimation.training import Horizon
 from sysid_cli.identifiers.sparse.least_squares import LeastSquares
+from sysid_cli.identifiers.state._stress import MOST_ALONE, WEAK
 from sysid_cli.search.gaps import without_gaps
 from sysid_cli.search.survey.inputs import largest_pole
 from sysid_cli.search.survey.survey import Survey
@@ -20,11 +21,11 @@ from sysid_cli.search.survey.survey import Survey
 NEAR, FAR, FOUND = 0.05, 0.3, 0.1
 MOST_CHECKED_LAG = 200  # whose poles are worked out
 AMPLITUDES = (1.0, 2.0)  # of the probes, beside the training range
-SHORTEST_HOLD, LONGEST_HOLD, MOST_MOVES, MOST_PROBED = 200, 2000, 2000, 6
+SHORTEST_HOLD, LONGEST_HOLD, MOST_MOVES = 200, 2000, 2000
 # A response runs away if it is this many times the linear one plus the output's span. At twice the amplitude it
 # must also be that many times its own, since a curve may rightly end steep.
 RUNAWAY, STEEP = 2.0, 5.0
-WEAK, LOOSER = 0.5, 6.0  # a linear model with such an NDEI, as of a rectifier, says little of a response's size
+LOOSER = 6.0  # that limit's factor where the linear model is weak
 MATTERS, IGNORED = 0.2, 0.1  # shares of the span that the linear response exceeds, and of it that this one lacks
 
 
@@ -77,7 +78,7 @@ def fault_of(system: System, linear: System, record: Record) -> str | None:
     )
     errors = simulate(linear, record, range(len(record))).y - record.y
     is_weak = ~(np.nanstd(errors, axis=0) < WEAK * np.nanstd(record.y, axis=0))
-    names, runaway = list(record.inputs)[:MOST_PROBED], RUNAWAY * np.where(is_weak, LOOSER, 1.0)
+    names, runaway = list(record.inputs)[:MOST_ALONE], RUNAWAY * np.where(is_weak, LOOSER, 1.0)
     for moved in [*([name] for name in names), *[list(record.inputs)] * (len(names) > 1)]:
         within = np.zeros(len(spans))
         for amplitude in AMPLITUDES:

@@ -89,9 +89,9 @@ def _grown(known: Context, challenger: Challenger) -> Findings | None:
 def _converged(grown: Grown, survey: Survey, linear: System | None) -> tuple[System, str | None]:
     """Should the last training spoil it, the network stays as it was judged."""
     for system in (grown.finished(without_gaps(survey.learnt)), grown.system):
-        if not (fault := linear and fault_of(system, linear, survey.learnt)):
+        if not (fault := fault_of(system, linear, survey.learnt) if linear else None):
             break
-    return system, fault or None
+    return system, fault
 
 
 def _members(known: Context, entries: list[Entry], probes: bool) -> list[tuple[Entry, Member]]:

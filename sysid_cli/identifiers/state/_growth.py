@@ -19,7 +19,7 @@ from sysid_cli.identifiers.state._convergence import Trainer, cautious_error, ep
 from sysid_cli.identifiers.state._equations import Activation, Shape
 from sysid_cli.identifiers.state._screening import Screening
 from sysid_cli.identifiers.state._start import ScaledRows
-from sysid_cli.identifiers.state._stress import anchor_of, blows_up
+from sysid_cli.identifiers.state._stress import WEAK, anchor_of, blows_up
 from sysid_cli.identifiers.state._system import StateSystem
 
 MAX_STATES, MAX_WEIGHTS = 50, 5000
@@ -39,7 +39,6 @@ PRICE = 1.5  # over the count of errors: the share of the error that each weight
 PROGRESS = 0.9  # a step that lowers the training error by this factor is built on, even if it does not pay yet
 RESTARTS: tuple[Activation, ...] = ("corner", "tanh")
 RESTART_SHARE, RESTART_PAYS = 0.5, 0.05  # of the work, by which they must end; of the error, that they must remove
-WEAK = 0.5  # a linear model with such an error, as of a rectifier, is no anchor
 EXACT = 1e-6  # an error that needs no lowering
 
 

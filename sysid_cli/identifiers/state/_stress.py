@@ -16,6 +16,7 @@ STRESS = 2.0  # the inputs' factor
 # Then the second must be passed, with a response that is so many times that to unstressed inputs.
 BLOWN_UP, FAR, STEEP = 50.0, 20.0, 3.0
 MOST_ALONE = 6  # inputs that are also held one by one
+WEAK = 0.5  # a linear model with such an NDEI, as of a rectifier, says little of a response's size
 ANCHOR_ROWS = 4 * HOLD  # for one input, and twice that for several
 PULL = 0.005  # the share of its MSE that it costs a network to stray from its anchor by one standard deviation
 

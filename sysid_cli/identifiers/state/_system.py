@@ -106,28 +106,17 @@ class StateSystem(System):
             lines.extend(new)
             return [name for name, _ in new]
 
-        scaled, errors = (
-            list(map(standardised, row, self.x_shift, self.x_scale, strict=False)),
-            row[len(self.x_shift) :],
-        )
+        measured, errors = row[: len(self.x_shift)], row[len(self.x_shift) :]
+        scaled = list(map(standardised, measured, self.x_shift, self.x_scale, strict=True))
         inner, outer, observer = self.shape.matrices(self.weights)
         corrections = ([*zip(gains, errors, strict=True)] for gains in observer / self.y_scale[: len(errors)])
         signals = let("x", (sum_of([(1, x), *more]) for x, more in zip(state, corrections, strict=True)))
         signals += let("u", (scaled[j] for j in self.inputs))
         sums = let("sum", (_affine(weights, signals) for weights in inner))
-        signals += [
-            "1.0",
-            *let(
-                "h",
-                map(
-                    self._unit, self.shape.activations, sums, map(_within, sums, *self.reach, strict=True), strict=True
-                ),
-            ),
-        ]
-        own = let(
-            "next",
-            map(_within, (sum_of(zip(weights, signals, strict=True)) for weights in outer), *self.bounds, strict=True),
-        )
+        within_reach = map(_within, sums, *self.reach, strict=True)
+        signals += ["1.0", *let("h", map(self._unit, self.shape.activations, sums, within_reach, strict=True))]
+        unbounded = (sum_of(zip(weights, signals, strict=True)) for weights in outer)
+        own = let("next", map(_within, unbounded, *self.bounds, strict=True))
         outputs = zip(own[self.shape.states :], self.y_scale, self.y_shift, strict=True)
         predictions = let("y", (sum_of([(scale, name)], shift) for name, scale, shift in outputs))
         return Code(lines, predictions + own[: self.order], [_affine(weights, scaled) for weights in self.encoder])
